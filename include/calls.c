@@ -1,0 +1,262 @@
+/* The call layer: see calls.h. build_ffi.py compiles this after the API's function pointers. */
+#include <dlfcn.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <time.h>
+
+#define ALIGNMENT 64
+#define MAX_RANK 254
+#define STRING_SIZE 24 /* sizeof(TF_TString) */
+#define HUGE_PAGE ((size_t)2 << 20)
+
+const char* tfc_bind(const char* path) {
+  /* Unloading the library crashes in its exit handlers, hence RTLD_NODELETE. */
+  void* library = dlopen(path, RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE);
+  const char* missing = NULL;
+  if (!library) {
+    TF_Version = NULL;
+    return dlerror();
+  }
+#define BIND(name) \
+  if (!(*(void**)&name = dlsym(library, #name)) && !missing) missing = "it lacks " #name;
+  BIND_ALL
+  return missing;
+}
+
+const char* tfc_version(void) { return TF_Version ? TF_Version() : NULL; }
+
+/* Tensors */
+
+static TF_TString* string_at(void* data, size_t index) { return (TF_TString*)((char*)data + index * STRING_SIZE); }
+
+/* TF_DeleteTensor frees strings only when it drops the last reference, so the buffer has to free them itself. */
+static void free_strings(void* data, size_t size, void* unused) {
+  for (size_t i = 0; i < size / STRING_SIZE; i++) TF_StringDealloc(string_at(data, i));
+  free(data);
+}
+
+static TF_Tensor* new_string_tensor(const int64_t* dims, int rank, PyObject** objects, size_t count) {
+  void* data;
+  size_t done = 0;
+  if (posix_memalign(&data, ALIGNMENT, (count ? count : 1) * STRING_SIZE)) return NULL;
+  PyGILState_STATE gil = PyGILState_Ensure();
+  for (; done < count && objects[done]; done++) {
+    char* text = NULL;
+    Py_ssize_t size;
+    if (PyBytes_CheckExact(objects[done]) || !PyUnicode_Check(objects[done])) {
+      PyBytes_AsStringAndSize(objects[done], &text, &size);
+    } else {
+      text = (char*)PyUnicode_AsUTF8AndSize(objects[done], &size);
+    }
+    if (!text) {
+      PyErr_Clear();
+      break;
+    }
+    TF_StringInit(string_at(data, done));
+    TF_StringCopy(string_at(data, done), text, size);
+  }
+  PyGILState_Release(gil);
+  if (done == count) return TF_NewTensor(TF_STRING, dims, rank, data, count * STRING_SIZE, free_strings, NULL);
+  free_strings(data, done * STRING_SIZE, NULL);
+  return NULL;
+}
+
+bool tfc_read_strings(TF_Tensor* tensor, void* objects) {
+  PyObject** slots = objects;
+  void* data = TF_TensorData(tensor);
+  size_t count = TF_TensorElementCount(tensor), done = 0;
+  PyGILState_STATE gil = PyGILState_Ensure();
+  for (; done < count; done++) {
+    TF_TString* string = string_at(data, done);
+    PyObject* bytes = PyBytes_FromStringAndSize(TF_StringGetDataPointer(string), TF_StringGetSize(string));
+    if (!bytes) {
+      PyErr_Clear();
+      break;
+    }
+    Py_XDECREF(slots[done]);
+    slots[done] = bytes;
+  }
+  PyGILState_Release(gil);
+  return done == count;
+}
+
+/* Page faults cost more than the copy itself when a large fresh buffer is filled. */
+static void prefer_huge_pages(void* data, size_t size) {
+#ifdef MADV_HUGEPAGE
+  size_t skipped = -(uintptr_t)data % HUGE_PAGE;
+  if (size >= 2 * HUGE_PAGE) madvise((char*)data + skipped, (size - skipped) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+#endif
+}
+
+TF_Tensor* tfc_new_tensor(int dtype, const int64_t* dims, int rank, void* data, size_t size) {
+  if (dtype == TF_STRING) return new_string_tensor(dims, rank, data, size / sizeof(PyObject*));
+  TF_Tensor* tensor = TF_AllocateTensor(dtype, dims, rank, size);
+  if (!tensor || !size) return tensor;
+  unsigned char* copy = TF_TensorData(tensor);
+  if (!copy) {
+    TF_DeleteTensor(tensor);
+    return NULL;
+  }
+  prefer_huge_pages(copy, size);
+  if (dtype == TF_BOOL) { /* NumPy takes any nonzero byte as true; kernels need exactly 1 */
+    for (size_t i = 0; i < size; i++) copy[i] = ((unsigned char*)data)[i] != 0;
+  } else {
+    memcpy(copy, data, size);
+  }
+  return tensor;
+}
+
+/* Operations */
+
+typedef struct {
+  const char *name, *value;
+  uint32_t size;
+} packed_attr;
+
+/* Reads the attribute at `cursor` and returns where the next one starts. */
+static const char* read_attr(const char* cursor, packed_attr* attr) {
+  attr->name = cursor;
+  cursor += strlen(cursor) + 1;
+  memcpy(&attr->size, cursor, sizeof attr->size);
+  attr->value = cursor + sizeof attr->size;
+  return attr->value + attr->size;
+}
+
+TF_Operation* tfc_add_operation(TF_Graph* graph, const tfc_call* call, const char* name, const TF_Output* inputs,
+                                const char* device, TF_Operation* const* controls, int num_controls,
+                                TF_Tensor* value, TF_Status* status) {
+  TF_OperationDescription* description = TF_NewOperation(graph, call->type, name);
+  packed_attr attr;
+  for (int i = 0; i < call->num_arguments; i++) {
+    if (call->lengths[i] < 0) {
+      TF_AddInput(description, *inputs++);
+    } else {
+      TF_AddInputList(description, inputs, call->lengths[i]);
+      inputs += call->lengths[i];
+    }
+  }
+  for (int i = 0; i < num_controls; i++) TF_AddControlInput(description, controls[i]);
+  if (*device) TF_SetDevice(description, device);
+  /* An attribute that could not be set is missing, which TF_FinishOperation reports. */
+  for (const char* cursor = call->attrs; cursor < call->attrs + call->attrs_size;) {
+    cursor = read_attr(cursor, &attr);
+    TF_SetAttrValueProto(description, attr.name, attr.value, attr.size, status);
+  }
+  if (value) TF_SetAttrTensor(description, "value", value, status);
+  return TF_FinishOperation(description, status);
+}
+
+int tfc_static_shape(TF_Graph* graph, TF_Output output, int64_t* dims) {
+  TF_Status* status = TF_NewStatus();
+  int rank = TF_GraphGetTensorNumDims(graph, output, status);
+  if (rank > 0 && rank <= MAX_RANK) TF_GraphGetTensorShape(graph, output, dims, rank, status);
+  if (rank > MAX_RANK || TF_GetCode(status)) rank = -1;
+  TF_DeleteStatus(status);
+  return rank;
+}
+
+/* Runs */
+
+/* TensorFlow's own threads flush denormals to zero. The calling thread has to as well, or the answer would depend on
+   where a kernel ran. */
+#if defined(__x86_64__)
+#include <xmmintrin.h>
+#define FLUSH_DENORMALS 0x8040
+#define get_float_mode _mm_getcsr
+#define set_float_mode _mm_setcsr
+#elif defined(__aarch64__)
+#define FLUSH_DENORMALS (1 << 24)
+static uint64_t get_float_mode(void) {
+  uint64_t mode;
+  __asm__ __volatile__("mrs %0, fpcr" : "=r"(mode));
+  return mode;
+}
+static void set_float_mode(uint64_t mode) { __asm__ __volatile__("msr fpcr, %0" : : "r"(mode)); }
+#else
+#define FLUSH_DENORMALS 0
+#define get_float_mode() 0
+#define set_float_mode(mode) (void)(mode)
+#endif
+
+static int64_t now_ns(void) {
+  struct timespec time;
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  return time.tv_sec * INT64_C(1000000000) + time.tv_nsec;
+}
+
+static void keep_buffer(void* data, size_t size, void* unused) {}
+
+static bool is_opaque(int dtype) { return dtype == TF_RESOURCE || dtype == TF_VARIANT; }
+
+static void delete_feeds(tfc_frame* frame, int count) {
+  for (int i = 0; i < count; i++) {
+    if (!is_opaque(frame->feeds[i].dtype)) TF_DeleteTensor(frame->inputs[i]);
+  }
+}
+
+static bool copy_if_expected(tfc_value* fetch, TF_Tensor* tensor) {
+  if (!fetch->data || (int)TF_TensorType(tensor) != fetch->dtype || TF_NumDims(tensor) != fetch->rank) return false;
+  for (int i = 0; i < fetch->rank; i++) {
+    if (TF_Dim(tensor, i) != fetch->dims[i]) return false;
+  }
+  if (fetch->size) memcpy(fetch->data, TF_TensorData(tensor), fetch->size);
+  return true;
+}
+
+int tfc_run(TF_Session* session, tfc_frame* frame, void** feed_data) {
+  bool borrowed = false;
+  for (int i = 0; i < frame->num_feeds; i++) {
+    tfc_value* feed = &frame->feeds[i];
+    if (is_opaque(feed->dtype)) {
+      frame->inputs[i] = feed_data[i];
+    } else if (feed->size >= frame->borrow_from && (uintptr_t)feed_data[i] % ALIGNMENT == 0 &&
+               feed->dtype != TF_STRING && feed->dtype != TF_BOOL) {
+      frame->inputs[i] = TF_NewTensor(feed->dtype, feed->dims, feed->rank, feed_data[i], feed->size, keep_buffer, NULL);
+      borrowed = true;
+    } else {
+      frame->inputs[i] = tfc_new_tensor(feed->dtype, feed->dims, feed->rank, feed_data[i], feed->size);
+    }
+    if (!frame->inputs[i]) {
+      delete_feeds(frame, i);
+      return TFC_BAD_FEED;
+    }
+  }
+
+  uint64_t float_mode = get_float_mode();
+  int64_t start = now_ns();
+  memset(frame->outputs, 0, frame->num_fetches * sizeof *frame->outputs);
+  set_float_mode(float_mode | FLUSH_DENORMALS);
+  if (frame->partial_handle) {
+    TF_SessionPRun(session, frame->partial_handle, frame->feed_edges, frame->inputs, frame->num_feeds,
+                   frame->fetch_edges, frame->outputs, frame->num_fetches, (const TF_Operation* const*)frame->targets,
+                   frame->num_targets, frame->status);
+  } else {
+    TF_SessionRun(session, frame->options, frame->feed_edges, frame->inputs, frame->num_feeds, frame->fetch_edges,
+                  frame->outputs, frame->num_fetches, (const TF_Operation* const*)frame->targets, frame->num_targets,
+                  frame->metadata, frame->status);
+  }
+  set_float_mode(float_mode);
+  frame->elapsed_ns = now_ns() - start;
+  int flags = TF_GetCode(frame->status) ? TFC_FAILED : frame->elapsed_ns >= frame->report_ns ? TFC_TIMED : 0;
+
+  /* A result that is a copied feed becomes exclusive once the feed is gone. One that is a slice of a borrowed feed
+     would only seem so, so borrowed feeds stay until the question has been asked. */
+  if (!borrowed) delete_feeds(frame, frame->num_feeds);
+  for (int i = 0; i < frame->num_fetches; i++) {
+    tfc_value* fetch = &frame->fetches[i];
+    TF_Tensor* tensor = frame->outputs[i];
+    if (fetch->tensor) TF_DeleteTensor(fetch->tensor); /* left behind by an interrupt */
+    fetch->tensor = NULL;
+    if (!tensor) continue;
+    if (flags & TFC_FAILED || copy_if_expected(fetch, tensor)) {
+      TF_DeleteTensor(tensor);
+    } else {
+      fetch->tensor = tensor;
+      fetch->exclusive = TF_TensorMaybeMove(tensor) != NULL;
+      flags |= TFC_UNREAD;
+    }
+  }
+  if (borrowed) delete_feeds(frame, frame->num_feeds);
+  return flags;
+}

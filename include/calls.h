@@ -1,0 +1,64 @@
+/* The call layer. CFFI drops and retakes the GIL on every call, so these functions batch the C API calls of one step.
+   They only loop and move bytes: every decision is made in Python. */
+
+/* Must equal REVISION in tf_cffi/core/native.py. Raise both when this file changes. */
+#define TFC_REVISION 1
+
+/* Opens the library and binds every function. Returns NULL, the loader's complaint, or the first missing name. */
+const char* tfc_bind(const char* path);
+/* The version of the library that tfc_bind opened, or NULL. */
+const char* tfc_version(void);
+
+/* A dense array. The data of a string array is its Python objects; that of a resource or variant is a TF_Tensor. */
+typedef struct {
+  int dtype;
+  int rank;
+  int64_t dims[254];
+  size_t size;
+  void* data;        /* fetches: where a result of just this dtype and shape is copied to, or NULL */
+  TF_Tensor* tensor; /* fetches: any other result, for Python to take */
+  bool exclusive;    /* fetches: nothing else refers to the memory of `tensor` */
+} tfc_value;
+
+/* A tensor with a copy of the data. NULL if memory ran out or an element is neither bytes nor valid text. */
+TF_Tensor* tfc_new_tensor(int dtype, const int64_t* dims, int rank, void* data, size_t size);
+/* Fills an object array with the tensor's strings as bytes. False if memory ran out. */
+bool tfc_read_strings(TF_Tensor* tensor, void* objects);
+
+/* `attrs` is a run of (name, NUL, uint32 size, serialized AttrValue). `lengths` has one entry for each input argument:
+   the length of its list, or -1 for a single tensor. */
+typedef struct {
+  const char* type;
+  const char* attrs;
+  size_t attrs_size;
+  const int* lengths;
+  int num_arguments;
+} tfc_call;
+
+TF_Operation* tfc_add_operation(TF_Graph* graph, const tfc_call* call, const char* name, const TF_Output* inputs,
+                                const char* device, TF_Operation* const* controls, int num_controls,
+                                TF_Tensor* value, TF_Status* status);
+/* Writes at most 254 dimensions and returns the rank, or -1 if it is unknown. */
+int tfc_static_shape(TF_Graph* graph, TF_Output output, int64_t* dims);
+
+typedef struct {
+  int num_feeds, num_fetches, num_targets;
+  TF_Output *feed_edges, *fetch_edges;
+  TF_Operation** targets;
+  tfc_value *feeds, *fetches;
+  TF_Tensor **inputs, **outputs; /* scratch */
+  TF_Buffer *options, *metadata;
+  const char* partial_handle;
+  size_t borrow_from; /* aligned feeds of at least this size are used in place */
+  int64_t report_ns;  /* a run of at least this long sets TFC_TIMED */
+  int64_t elapsed_ns;
+  TF_Status* status;
+} tfc_frame;
+
+#define TFC_FAILED 1   /* see frame->status */
+#define TFC_BAD_FEED 2 /* tfc_new_tensor refused a feed */
+#define TFC_UNREAD 4   /* some fetch has a `tensor` */
+#define TFC_TIMED 8
+
+/* Makes the feeds, runs, and stores the results. Returns a set of the flags above. */
+int tfc_run(TF_Session* session, tfc_frame* frame, void** feed_data);

@@ -1,0 +1,3 @@
+from setuptools import setup
+
+setup(cffi_modules=["build_ffi.py:builder"], options={"bdist_wheel": {"py_limited_api": "cp310"}})
