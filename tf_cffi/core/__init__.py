@@ -1,0 +1,1 @@
+"""Graphs, tensors and sessions: the only layer that calls the C library."""

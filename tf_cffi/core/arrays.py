@@ -1,0 +1,129 @@
+"""Turns Python and NumPy values into arrays of a TensorFlow dtype, refusing whatever would lose information."""
+
+from __future__ import annotations
+
+import reprlib
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from . import dtypes
+from .dtypes import DType
+
+Array: TypeAlias = "np.ndarray[Any, np.dtype[Any]]"
+
+_FLOAT32_MAX = float(np.finfo(np.float32).max)
+
+
+def as_array(value: Any, dtype: DType | None = None) -> tuple[Array, DType]:
+    """A C-contiguous, native-endian array of `value`, which may share its memory. Strings come as an object array.
+
+    Without a dtype, NumPy values keep theirs, Python ints become int32 (int64 if they need it) and floats float32.
+    """
+    kind = type(value)
+    if kind is float and dtype in (None, dtypes.float32) and -_FLOAT32_MAX <= value <= _FLOAT32_MAX:
+        return np.array(value, np.float32), dtypes.float32
+    if kind is int and (dtype is None or dtype is dtypes.int32) and -(2**31) <= value < 2**31:
+        return np.array(value, np.int32), dtypes.int32
+
+    leaf = first_leaf(value)
+    if dtype is dtypes.string or (dtype is None and isinstance(leaf, bytes | str)):
+        return _strings(value), dtypes.string
+    array = _numbers(value)
+    if dtype is None:
+        if array.dtype.kind in "SUOT":
+            return _strings(value), dtypes.string
+        dtype = getattr(leaf, "dtype", None)
+        if not isinstance(dtype, DType) or dtype.numpy != array.dtype:
+            dtype = dtypes.from_numpy(array.dtype) if has_dtype(leaf) else _default_dtype(array)
+    if array.dtype.names:
+        array = array[array.dtype.names[0]]
+    if array.dtype != dtype.numpy:
+        array = _cast(array, dtype)
+    return (array if array.flags.c_contiguous else array.copy()), dtype
+
+
+def first_leaf(value: Any) -> Any:
+    for _ in range(64):  # NumPy's deepest nesting; a list may contain itself
+        if not (isinstance(value, list | tuple) and value):
+            break
+        value = value[0]
+    return value
+
+
+def has_dtype(leaf: Any) -> bool:
+    """Whether a value brings its own dtype, as opposed to a Python number that takes the one asked for."""
+    return not isinstance(leaf, int | float | complex | list | tuple | range) or isinstance(leaf, np.generic)
+
+
+def _numbers(value: Any) -> Array:
+    try:
+        array = np.asarray(value)
+    except ValueError as error:
+        raise ValueError(f"{reprlib.repr(value)} is not rectangular") from error
+    if array.dtype.kind == "O" and array.size and not isinstance(array.flat[0], bytes | str):
+        array = np.asarray(array.tolist())
+        if array.dtype.kind == "O":
+            raise TypeError(f"Cannot make a tensor of {reprlib.repr(value)}: it needs 64-bit numbers or strings")
+    return array
+
+
+def _default_dtype(array: Array) -> DType:
+    if array.dtype == np.float64:
+        return dtypes.float32
+    if array.dtype == np.int64 and _in_range(array, dtypes.int32):
+        return dtypes.int32
+    return dtypes.from_numpy(array.dtype)
+
+
+def _in_range(array: Array, dtype: DType) -> bool:
+    # Python compares ints with floats exactly, which NumPy does not at 64 bits.
+    return not array.size or (dtype.min <= array.min().item() and array.max().item() <= dtype.max)
+
+
+def _cast(array: Array, dtype: DType) -> Array:
+    source = dtypes.from_numpy(array.dtype)
+    if not array.size:
+        return np.empty(array.shape, dtype.numpy)
+    if source is dtypes.string or (source.is_complex and not dtype.is_complex):
+        raise TypeError(f"Cannot convert {source.name} values to {dtype.name}")
+    if source is dtype or source.is_bool:
+        return array.astype(dtype.numpy, order="C")
+    if array.dtype.kind == "V" or (source.is_floating and source.size == 1):  # ml_dtypes lack most direct casts
+        array = array.astype(np.float32)
+    if dtype.is_floating or dtype.is_complex:
+        with np.errstate(over="ignore", invalid="ignore"):
+            result = array.astype(dtype.numpy, order="C")
+        finite = np.isfinite(result)
+        fits = finite.all() or np.array_equal(finite, np.isfinite(array))
+    elif dtype.is_bool:
+        result = array.astype(bool, order="C")
+        fits = np.array_equal(result, array)
+    elif fits := _in_range(array, dtype):
+        result = array.astype(dtype.numpy, order="C")
+        fits = source.is_integer or np.array_equal(np.trunc(array), array)
+    if not fits:
+        shown = np.array2string(array, threshold=6, edgeitems=2, separator=", ").replace("\n", "")
+        raise TypeError(f"The value {shown} does not fit {dtype.name} without loss")
+    return result
+
+
+def _strings(value: Any) -> Array:
+    array = np.asarray(value, dtype=object, order="C")  # a fixed-width dtype would drop trailing NULs
+    if set(map(type, array.flat)) <= {bytes}:
+        return array
+    encoded = np.empty(array.shape, object)
+    encoded.reshape(-1)[:] = [_encode(item) for item in array.flat]
+    return encoded
+
+
+def _encode(item: Any) -> bytes:
+    if isinstance(item, str):
+        return item.encode()
+    if isinstance(item, bytes):
+        return bytes(item)
+    if isinstance(item, list | tuple):
+        raise ValueError("The nested lists of strings are not rectangular")
+    if hasattr(item, "__array__") and (scalar := np.asarray(item)).shape == () and scalar.dtype.kind in "SUO":
+        return _encode(scalar.item())
+    raise TypeError(f"A string tensor holds bytes or str, not {type(item).__name__} ({reprlib.repr(item)})")

@@ -1,0 +1,127 @@
+"""Converts attribute values between Python and AttrValue messages."""
+
+from __future__ import annotations
+
+import operator
+import os
+import reprlib
+import struct
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from . import dtypes, protos, shapes
+from .arrays import as_array
+from .protos import Message
+from .tensor import Tensor
+
+_FIELDS = {
+    "string": "s",
+    "int": "i",
+    "float": "f",
+    "bool": "b",
+    "type": "type",
+    "shape": "shape",
+    "tensor": "tensor",
+    "func": "func",
+}
+
+
+def element_kind(kind: str) -> str:
+    return kind.removeprefix("list(").removesuffix(")")
+
+
+def guess_kind(value: Any) -> str:
+    """The kind of a private attribute (`_name`), which no OpDef declares."""
+    if isinstance(value, list | tuple):
+        return f"list({guess_kind(value[0]) if value else 'int'})"
+    kinds = {bool: "bool", int: "int", float: "float", dtypes.DType: "type", Tensor: "tensor"}
+    return next((kind for python_type, kind in kinds.items() if isinstance(value, python_type)), "string")
+
+
+def _plain(kind: str, value: Any) -> Any:
+    if kind == "string":
+        value = os.fspath(value)
+        return value.encode() if isinstance(value, str) else value
+    if kind == "int":
+        return operator.index(value)
+    if kind == "type":
+        return dtypes.as_dtype(value).enum
+    if isinstance(value, str | bytes) or (kind == "bool" and value not in (True, False)):
+        raise TypeError("it is of another type")
+    return bool(value) if kind == "bool" else float(value)
+
+
+def _fill(message: Message, kind: str, value: Any) -> None:
+    if kind == "shape":
+        shapes.fill_proto(message, shapes.as_shape(value))
+    elif hasattr(value, "SerializeToString"):
+        message.CopyFrom(protos.coerce(type(message), value))
+    elif kind == "func":
+        message.name = value if isinstance(value, str) else getattr(value, "name", value)
+    else:
+        array, dtype = as_array(value)
+        message.dtype = dtype.enum
+        shapes.fill_proto(message.tensor_shape, array.shape)
+        if dtype is dtypes.string:
+            message.string_val.extend(array.flat)
+        else:
+            message.tensor_content = array.tobytes()
+
+
+def encode(kind: str, value: Any, label: str) -> Message:
+    """An AttrValue of the OpDef's `kind`. `label` names the attribute in errors."""
+    if isinstance(value, protos.AttrValue):
+        return value
+    message = protos.AttrValue()
+    element = element_kind(kind)
+    field, nested = _FIELDS[element], element in ("shape", "tensor", "func")
+    try:
+        if element == kind and nested:
+            _fill(getattr(message, field), kind, value)
+        elif element == kind:
+            setattr(message, field, _plain(kind, value))
+        elif isinstance(value, str | bytes) or not isinstance(value, Iterable):
+            raise TypeError("it is not a list")
+        else:
+            message.list.SetInParent()
+            for item in value:
+                if nested:
+                    _fill(getattr(message.list, field).add(), element, item)
+                else:
+                    getattr(message.list, field).append(_plain(element, item))
+    except (TypeError, ValueError) as error:
+        problem = TypeError if isinstance(error, TypeError) else ValueError
+        raise problem(f"{label} takes {kind}, not {reprlib.repr(value)}: {error}") from None
+    return message
+
+
+def _decode_element(field: str, value: Any) -> Any:
+    if field == "type":
+        return dtypes.from_enum(value)
+    return shapes.from_proto(value) if field == "shape" else value
+
+
+def decode(message: Message) -> Any:
+    """The Python value: bytes for a string, a DType, a shape tuple, or the message of a function or tensor."""
+    field = message.WhichOneof("value")
+    if field != "list":
+        return field and _decode_element(field, getattr(message, field))
+    return [_decode_element(kind.name, item) for kind, items in message.list.ListFields() for item in items]
+
+
+def pack(name: str, message: Message) -> bytes:
+    """One attribute as the call layer reads it."""
+    data = message.SerializeToString()
+    return b"%b\0%b%b" % (name.encode(), struct.pack("I", len(data)), data)
+
+
+def cache_key(value: Any) -> Any:
+    """A hashable stand-in for an attribute value, or a TypeError where none is cheap."""
+    if isinstance(value, list | tuple):
+        return tuple([cache_key(item) for item in value])
+    if isinstance(value, np.ndarray | Tensor):
+        raise TypeError("unhashable")
+    hash(value)
+    return value

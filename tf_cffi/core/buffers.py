@@ -1,0 +1,52 @@
+"""Moves data between NumPy arrays and TF_Tensors."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from . import dtypes
+from .arrays import Array
+from .dtypes import DType
+from .native import Pointer, ffi, lib, own
+
+_MAX_NUMPY_RANK = 64 if int(np.__version__.partition(".")[0]) >= 2 else 32
+
+
+def new_tensor(array: Array, dtype: DType) -> Pointer:
+    """An owned TF_Tensor with a copy of an array that `as_array` returned."""
+    tensor = lib.tfc_new_tensor(dtype.enum, array.shape, array.ndim, ffi.from_buffer(array), array.nbytes)
+    if not tensor:
+        raise MemoryError(f"Cannot allocate a {dtype.name} tensor of shape {array.shape}")
+    return own(tensor, lib.TF_DeleteTensor)
+
+
+def dtype_of(tensor: Pointer) -> DType:
+    return dtypes.from_enum(lib.TF_TensorType(tensor))
+
+
+def shape_of(tensor: Pointer) -> tuple[int, ...]:
+    return tuple([lib.TF_Dim(tensor, axis) for axis in range(lib.TF_NumDims(tensor))])
+
+
+def view(tensor: Pointer, dtype: DType, shape: tuple[int, ...]) -> Array:
+    """An array on the memory of an owned tensor, which it keeps alive. Strings are always copied."""
+    if len(shape) > _MAX_NUMPY_RANK:
+        raise ValueError(f"NumPy arrays have at most {_MAX_NUMPY_RANK} dimensions, and this value has {len(shape)}")
+    if dtype is dtypes.string or 0 in shape:
+        array = np.empty(shape, dtype.numpy)
+        if array.size and not lib.tfc_read_strings(tensor, ffi.from_buffer(array)):
+            raise MemoryError(f"Cannot allocate {array.size} strings")
+        return array
+    data = own(lib.TF_TensorData(tensor), lambda _, keep=tensor: None)  # type: ignore[misc]
+    return np.ndarray(shape, dtype.numpy, ffi.buffer(data, lib.TF_TensorByteSize(tensor)))
+
+
+def copy(tensor: Pointer, dtype: DType, shape: tuple[int, ...]) -> Array:
+    array = view(tensor, dtype, shape)
+    return array if array.base is None else array.copy()
+
+
+def unwrap_scalar(array: Array) -> Any:
+    return array if array.ndim else array[()]

@@ -1,0 +1,140 @@
+"""The life of a TF_Session."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+import weakref
+from collections.abc import Callable
+from typing import NamedTuple
+
+from .. import errors
+from . import placement
+from .config import making_devices
+from .graph import Graph
+from .native import Pointer, c_string, checked, ffi, lib, own, text
+from .operation import Operation
+from .protos import Message
+
+_connections: weakref.WeakSet[Connection] = weakref.WeakSet()
+_threads_started = False
+_forked = False
+
+
+class Device(NamedTuple):
+    name: str
+    device_type: str
+    memory_limit_bytes: int
+
+
+def claim_threads() -> None:
+    """To be called before TensorFlow starts threads. A forked child lacks its parent's, and would wait for them."""
+    global _threads_started
+    if _forked:
+        raise RuntimeError(
+            "TensorFlow cannot run in a process that was forked after it had started. "
+            "Fork before the first session, or use multiprocessing's 'spawn' method."
+        )
+    _threads_started = True
+
+
+def _after_fork() -> None:
+    global _forked
+    _forked = _threads_started
+    for connection in _connections:
+        if connection.handle is not None:
+            ffi.gc(connection.handle, None)  # deleting it would wait for the threads too
+            connection.handle = None
+
+
+os.register_at_fork(after_in_child=_after_fork)
+
+
+def _delete(handle: Pointer, lib: Pointer = lib) -> None:  # bound early: this may run at interpreter exit
+    status = lib.TF_NewStatus()
+    lib.TF_DeleteSession(handle, status)
+    lib.TF_DeleteStatus(status)
+
+
+def read_devices(listing: Pointer) -> list[Device]:
+    listing = own(listing, lib.TF_DeleteDeviceList)
+    return [
+        Device(
+            text(checked(lib.TF_DeviceListName, listing, index)),
+            text(checked(lib.TF_DeviceListType, listing, index)),
+            checked(lib.TF_DeviceListMemoryBytes, listing, index),
+        )
+        for index in range(lib.TF_DeviceListCount(listing))
+    ]
+
+
+class Connection:
+    """What a session's prepared runs share. Each run holds `handle`, which is deleted only after the last of them."""
+
+    def __init__(self, graph: Graph, target: str, config: Message) -> None:
+        claim_threads()
+        self.graph = graph
+        self.handle: Pointer | None = None
+        self.is_strict = not config.allow_soft_placement
+        # Only the pool enforces a time-out, and only a local session can use the calling thread.
+        self.may_run_on_caller = not (target or config.operation_timeout_in_ms)
+        # Sees the ops of each run before it is first made, and raises to refuse it.
+        self.guard: Callable[[list[Operation], set[str]], None] | None = None
+        self._version = -1
+        self._target, self._config = target, config
+        config.allow_soft_placement = True  # see `placement`
+        self._open()
+        _connections.add(self)
+
+    def _open(self) -> None:
+        options = own(lib.TF_NewSessionOptions(), lib.TF_DeleteSessionOptions)
+        serialized = self._config.SerializeToString()
+        checked(lib.TF_SetConfig, options, serialized, len(serialized))
+        lib.TF_SetTarget(options, c_string(self._target))
+        with contextlib.nullcontext() if self._target else making_devices(self._config):
+            self.handle = own(checked(lib.TF_NewSession, self.graph._c, options), _delete)
+
+    def require_handle(self) -> Pointer:
+        handle = self.handle
+        if handle is None:
+            claim_threads()
+            raise RuntimeError("The session is closed")
+        return handle
+
+    @functools.cached_property
+    def devices(self) -> list[Device]:
+        return read_devices(checked(lib.TF_SessionListDevices, self.require_handle()))
+
+    def extend(self) -> None:
+        """Sends the session the graph's new nodes. Doing it here spares each run the look at the graph."""
+        graph, options = self.graph, self._config.graph_options
+        with graph._lock:
+            if self._version == graph._version:
+                return
+            try:
+                self._send_nodes()
+            except errors.InvalidArgumentError:
+                if self._version >= 0 or options.place_pruned_graph:
+                    raise
+                options.place_pruned_graph = True  # not the default, as it turns the graph optimizer off
+                self._open()
+                self._send_nodes()
+            self._version = graph._version
+            if not options.place_pruned_graph:
+                graph._running_on[id(self)] = frozenset(device.device_type for device in self.devices)
+
+    def _send_nodes(self) -> None:
+        if not self._config.graph_options.place_pruned_graph:
+            with contextlib.suppress(errors.InvalidArgumentError):
+                checked(lib.TF_ExtendSession, self.require_handle())
+                return
+        with placement.without_absent_jobs(self.graph, [device.name for device in self.devices]):
+            checked(lib.TF_ExtendSession, self.require_handle())
+
+    def close(self) -> None:
+        handle, self.handle = self.handle, None
+        self.graph._running_on.pop(id(self), None)
+        if handle is not None:
+            with contextlib.suppress(errors.OpError):
+                checked(lib.TF_CloseSession, handle)

@@ -1,0 +1,62 @@
+"""The default graph, and the scope and collection functions that act on it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
+from typing import Any
+
+from . import scopes
+from .graph import Graph
+
+_process_graph = Graph()
+
+
+def get_default_graph() -> Graph:
+    """The body being traced, or else the graph of the innermost `as_default` block, or else the process's own."""
+    graph = scopes.body.get() or scopes.block.get()
+    return graph if isinstance(graph, Graph) else _process_graph
+
+
+def reset_default_graph() -> None:
+    """Replaces the process-wide default graph with an empty one."""
+    global _process_graph
+    if get_default_graph() is not _process_graph:
+        raise RuntimeError("reset_default_graph does not apply inside `with graph.as_default()`: leave the block first")
+    _process_graph = Graph()
+
+
+def _graph_near(elements: Iterable[Any]) -> Graph:
+    graphs = (getattr(element, "graph", None) for element in elements)
+    return scopes.body.get() or next(filter(None, graphs), None) or get_default_graph()
+
+
+def name_scope(name: str | None, default_name: str | None = None, values: Any = None) -> AbstractContextManager[str]:
+    return _graph_near(values or ()).name_scope(default_name if name is None else name)
+
+
+def device(name: str | Callable[[scopes.PendingOp], str | None] | None) -> AbstractContextManager[object]:
+    return get_default_graph().device(name)
+
+
+def colocate_with(op: Any, ignore_existing: bool = False) -> AbstractContextManager[object]:
+    return _graph_near([op]).colocate_with(op, ignore_existing)
+
+
+def control_dependencies(control_inputs: Iterable[Any] | None) -> AbstractContextManager[object]:
+    if control_inputs is None:
+        return get_default_graph().control_dependencies(None)
+    control_inputs = list(control_inputs)
+    return _graph_near(control_inputs).control_dependencies(control_inputs)
+
+
+def add_to_collection(name: Any, value: Any) -> None:
+    get_default_graph().add_to_collection(name, value)
+
+
+def add_to_collections(names: Iterable[Any], value: Any) -> None:
+    get_default_graph().add_to_collections(names, value)
+
+
+def get_collection(key: Any, scope: str | None = None) -> list[Any]:
+    return get_default_graph().get_collection(key, scope)

@@ -1,0 +1,106 @@
+"""The C-side arguments of a run, kept from one call to the next so that a repeated run has nothing to set up."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from . import buffers, dtypes, shapes
+from .arrays import Array, as_array
+from .native import NULL, Pointer, ffi, lib, new_status, own
+from .operand import Operand
+from .operation import Operation, Output
+from .pace import Pace
+from .tensor import Tensor
+
+# Up to this size, a result is quicker to copy than to wrap, and a feed quicker to copy than to borrow.
+SMALL_BYTES = 32 * 1024
+
+
+def feed_array(edge: Output, value: Any) -> Array:
+    """The value in the edge's dtype."""
+    if isinstance(value, Operand):
+        if not isinstance(value, Tensor):
+            raise TypeError(f"The feed for {edge.name!r} must be a value, not {value!r}")
+        if value.dtype is edge.dtype:
+            return value._view()
+    try:
+        return as_array(value, edge.dtype)[0]
+    except (TypeError, ValueError) as error:
+        problem = TypeError if isinstance(error, TypeError) else ValueError
+        raise problem(f"Cannot feed {edge.name!r}: {error}") from None
+
+
+class Feed:
+    """One input. An array of this very `dtype` and `shape` needs no further look."""
+
+    __slots__ = ("c", "dtype", "edge", "shape")
+
+    def __init__(self, edge: Output, c: Pointer) -> None:
+        self.edge, self.c = edge, c
+        self.dtype = None if edge.dtype.is_opaque else edge.dtype.numpy
+        self.shape: tuple[int, ...] | None = None
+        c.dtype = edge.dtype.enum
+
+    def accept_shape(self, array: Array) -> None:
+        edge = self.edge
+        if not shapes.compatible(edge.shape, array.shape):
+            raise ValueError(f"Cannot feed a value of shape {array.shape} to {edge.name!r}, of shape {edge.shape}")
+        self.shape = None
+        self.c.rank, self.c.size = array.ndim, array.nbytes
+        self.c.dims[0 : array.ndim] = array.shape
+        self.shape = array.shape
+
+
+class Frame:
+    """Serves one run at a time. `readers` has a function for each fetch, which gives its latest value."""
+
+    __slots__ = ("_arrays", "c", "feed_bytes", "feeds", "on_caller", "pace", "readers")
+
+    def __init__(self, feeds: Sequence[Output], fetches: Sequence[Output], targets: Sequence[Operation]) -> None:
+        self._arrays = {
+            "feed_edges": ffi.new("TF_Output[]", [edge._c for edge in feeds]),
+            "fetch_edges": ffi.new("TF_Output[]", [edge._c for edge in fetches]),
+            "targets": ffi.new("TF_Operation*[]", [op._c for op in targets]),
+            "feeds": ffi.new("tfc_value[]", len(feeds)),
+            "fetches": ffi.new("tfc_value[]", len(fetches)),
+            "inputs": ffi.new("TF_Tensor*[]", len(feeds)),
+            "outputs": ffi.new("TF_Tensor*[]", len(fetches)),
+            "status": new_status(),
+        }
+        self.c = ffi.new("tfc_frame*", self._arrays)
+        self.c.num_feeds, self.c.num_fetches, self.c.num_targets = len(feeds), len(fetches), len(targets)
+        self.feeds = [Feed(edge, self.c.feeds[index]) for index, edge in enumerate(feeds)]
+        self.readers: list[Callable[[], Any]] = [list] * len(fetches)
+        self.feed_bytes = 0
+        self.pace: Pace | None = None
+        self.on_caller = False
+
+    def take_results(self) -> list[Any]:
+        """The results of a run that left some as tensors."""
+        return [
+            self._take(index, fetch) if fetch.tensor else self.readers[index]()
+            for index, fetch in enumerate(self._arrays["fetches"])
+        ]
+
+    def _take(self, index: int, fetch: Pointer) -> Any:
+        pointer, fetch.tensor, fetch.data = fetch.tensor, NULL, NULL
+        tensor = own(pointer, lib.TF_DeleteTensor)
+        dtype = buffers.dtype_of(tensor)
+        if dtype.is_opaque:
+            return Tensor._adopt(tensor)
+        array = buffers.view(tensor, dtype, buffers.shape_of(tensor))
+        if dtype is dtypes.string:
+            return buffers.unwrap_scalar(array)
+        if array.nbytes > SMALL_BYTES:
+            return array if fetch.exclusive else array.copy()
+        # The next result is likely to be of the same shape. The C layer then copies it here and frees the tensor.
+        stage = np.array(array)
+        self.readers[index] = stage.copy if stage.ndim else functools.partial(stage.__getitem__, ())
+        fetch.dtype, fetch.rank, fetch.size = dtype.enum, stage.ndim, stage.nbytes
+        fetch.dims[0 : stage.ndim] = stage.shape
+        fetch.data = ffi.from_buffer(stage)
+        return self.readers[index]()

@@ -1,0 +1,336 @@
+"""Graphs, their scopes and collections, and the default graph."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+import threading
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from typing import Any
+
+from . import attrs, buffers, devices, placement, protos, scopes, shapes
+from .arrays import Array
+from .dtypes import DType
+from .native import NULL, Pointer, c_string, error_of, ffi, lib, new_status, own, read_proto
+from .op_defs import Call, OpDef, op_def
+from .operation import Operation, Output, user_line
+from .protos import Message
+
+_VALID_NAME = re.compile(r"[A-Za-z0-9.][A-Za-z0-9_./>-]*")
+
+
+class GraphKeys:
+    """The names of the standard collections."""
+
+    GLOBAL_VARIABLES = "variables"
+    LOCAL_VARIABLES = "local_variables"
+    TRAINABLE_VARIABLES = "trainable_variables"
+    MODEL_VARIABLES = "model_variables"
+    TABLE_INITIALIZERS = "table_initializer"
+    ASSET_FILEPATHS = "asset_filepaths"
+    GLOBAL_STEP = "global_step"
+    LOSSES = "losses"
+    REGULARIZATION_LOSSES = "regularization_losses"
+    UPDATE_OPS = "update_ops"
+    TRAIN_OP = "train_op"
+
+
+class Graph:
+    """A set of operations that only grows. Any thread may add to it, also while sessions run it."""
+
+    def __init__(self) -> None:
+        self.seed: int | None = None
+        self._c = own(lib.TF_NewGraph(), lib.TF_DeleteGraph)
+        self._lock = threading.RLock()
+        self._status = new_status()  # used under the lock
+        self._operations: list[Operation] = []
+        self._by_name: dict[str, Operation] = {}
+        self._by_pointer: dict[Pointer, Operation] = {}
+        self._name_counts: dict[str, int] = {}
+        # Imported nodes get their Python objects on demand, so that a large model loads quickly.
+        self._has_unlisted = False
+        self._functions: dict[str, Message] = {}
+        self._function_defs: dict[str, OpDef] = {}
+        self._collections: dict[Any, list[Any]] = {}
+        self._variables: dict[str, Any] = {}  # by the name of the handle
+        self._running_on: dict[int, frozenset[str]] = {}  # the device types of each session that holds state
+        self._plans_feeding: dict[Output, weakref.WeakSet[Any]] = {}
+        self._finalized = False
+        self._version = 0
+
+    # Scopes
+
+    def as_default(self) -> AbstractContextManager[Graph]:
+        """A block in which ops go to this graph unless their inputs say otherwise."""
+        return scopes.setting(scopes.block, self)
+
+    @contextlib.contextmanager
+    def name_scope(self, name: str | None) -> Iterator[str]:
+        """Prefixes the names of new ops. A name that ends in "/" re-enters that scope; None returns to the top."""
+        prefix = self._claim_name(name, scopes.of(self).prefix) + "/" if name else ""
+        with scopes.changed(self, prefix=prefix):
+            yield prefix
+
+    def device(self, device: str | Callable[[scopes.PendingOp], str | None] | None) -> AbstractContextManager[object]:
+        """Asks for a device for new ops, by name or by a function of the op. Inner blocks win; None clears."""
+        scope = scopes.of(self)
+        if device is None:
+            return scopes.changed(self, device="", device_functions=())
+        if callable(device):
+            return scopes.changed(self, device_functions=(*scope.device_functions, device))
+        return scopes.changed(self, device=devices.merge(scope.device, device))
+
+    def colocate_with(self, op: Any, ignore_existing: bool = False) -> AbstractContextManager[object]:
+        """Puts new ops on whichever device `op` gets."""
+        existing = () if ignore_existing else scopes.of(self).colocated
+        added = () if op is None else (self._as_operation(getattr(op, "handle", op)),)
+        return scopes.changed(self, colocated=existing + added, device="", device_functions=())
+
+    def control_dependencies(self, control_inputs: Iterable[Any] | None) -> AbstractContextManager[object]:
+        """Makes new ops wait for these. Blocks nest and add up; None clears."""
+        if control_inputs is None:
+            return scopes.changed(self, controls=())
+        block = scopes.ControlBlock(tuple(map(self._as_operation, control_inputs)), set())
+        return scopes.changed(self, controls=(*scopes.of(self).controls, block))
+
+    # Collections
+
+    def add_to_collection(self, name: Any, value: Any) -> None:
+        self._check_not_finalized()
+        self._collections.setdefault(name, []).append(value)
+
+    def add_to_collections(self, names: Iterable[Any], value: Any) -> None:
+        for name in [names] if isinstance(names, str) else dict.fromkeys(names):
+            self.add_to_collection(name, value)
+
+    def get_collection(self, name: Any, scope: str | None = None) -> list[Any]:
+        """A copy of the collection; with `scope`, the items whose names start with a match of that pattern."""
+        items = self._collections.get(name, [])
+        return [item for item in items if scope is None or (hasattr(item, "name") and re.match(scope, item.name))]
+
+    def get_all_collection_keys(self) -> list[Any]:
+        return list(self._collections)
+
+    # Look-up
+
+    def as_graph_element(self, obj: Any, allow_tensor: bool = True, allow_operation: bool = True) -> Any:
+        """The Output or Operation of this graph that `obj` is or names. A variable gives its value."""
+        if isinstance(obj, str):
+            element = self._named(obj)
+        elif hasattr(obj, "_as_graph_element"):
+            element = obj._as_graph_element()
+        else:
+            element = obj
+        if not isinstance(element, Output | Operation):
+            raise TypeError(f"Expected an Output, an Operation, a Variable or a name, not {type(obj).__name__}")
+        if element.graph is not self:
+            raise ValueError(f"{element!r} belongs to another graph")
+        if not (allow_tensor if isinstance(element, Output) else allow_operation):
+            problem = ValueError if isinstance(obj, str) or not (allow_tensor or allow_operation) else TypeError
+            wanted = f"a tensor, such as '{element.name}:0'," if allow_tensor else "an operation"
+            raise problem(f"{element.name!r} is an {type(element).__name__}, but {wanted} is needed")
+        return element
+
+    def get_operation_by_name(self, name: str) -> Operation:
+        return self.as_graph_element(_checked_name(name), allow_tensor=False)
+
+    def get_tensor_by_name(self, name: str) -> Output:
+        return self.as_graph_element(_checked_name(name), allow_operation=False)
+
+    def get_operations(self) -> list[Operation]:
+        """All operations, oldest first."""
+        with self._lock:
+            self._list_imported()
+            return list(self._operations)
+
+    @property
+    def operation_count(self) -> int:
+        with self._lock:
+            self._list_imported()
+            return len(self._operations)
+
+    def as_graph_def(self, add_shapes: bool = False) -> Message:
+        """The graph as a GraphDef. `add_shapes` records each output's static shape."""
+        with self._lock:
+            graph_def = protos.GraphDef.FromString(read_proto(lib.TF_GraphToGraphDef, self._c))
+        for node in graph_def.node if add_shapes else ():
+            found = [output.shape for output in self._named(node.name).outputs]
+            if found:
+                node.attr["_output_shapes"].CopyFrom(attrs.encode("list(shape)", found, node.name))
+        return graph_def
+
+    def finalize(self) -> None:
+        """Makes every later addition an error."""
+        self._finalized = True
+
+    @property
+    def finalized(self) -> bool:
+        return self._finalized
+
+    def __reduce__(self) -> Any:
+        raise TypeError("A Graph cannot be copied or pickled: use `as_graph_def` and `tf.import_graph_def`")
+
+    # What the package's other modules build on
+
+    def _check_not_finalized(self) -> None:
+        if self._finalized:
+            raise RuntimeError("The graph is finalized and cannot be changed")
+
+    def _named(self, name: str) -> Any:
+        op_name, colon, index = name.partition(":")
+        if colon and not (index.isascii() and index.isdigit()):
+            raise ValueError(f"{name!r} is not a name: a tensor's has the form '<operation>:<output number>'")
+        op = self._by_name.get(op_name)
+        if op is None:
+            pointer = lib.TF_GraphOperationByName(self._c, c_string(op_name))
+            if not pointer:
+                raise KeyError(f"The graph has no operation named {op_name!r}")
+            op = self._operation(pointer)
+        if colon and int(index) >= len(op.outputs):
+            raise KeyError(f"The graph has no tensor {name!r}: that operation has {len(op.outputs)} outputs")
+        return op.outputs[int(index)] if colon else op
+
+    def _as_operation(self, obj: Any) -> Operation:
+        element = self.as_graph_element(obj)
+        return element.op if isinstance(element, Output) else element
+
+    def _operation(self, pointer: Pointer) -> Operation:
+        op = self._by_pointer.get(pointer)
+        if op is None:
+            with self._lock:
+                op = self._by_pointer.get(pointer) or Operation._read(self, pointer)
+                self._by_pointer[pointer] = self._by_name[op.name] = op
+        return op
+
+    def _list_imported(self) -> None:
+        if not self._has_unlisted:
+            return
+        self._has_unlisted = False
+        self._operations.clear()
+        position = ffi.new("size_t*")
+        while pointer := lib.TF_GraphNextOperation(self._c, position):
+            op = self._operation(pointer)
+            self._operations.append(op)
+            name = op.name
+            while name and name not in self._name_counts:
+                self._name_counts[name] = 1
+                name = name.rpartition("/")[0]
+
+    def _op_def(self, op_type: str) -> OpDef:
+        if op_type not in self._functions:
+            return op_def(op_type)
+        if op_type not in self._function_defs:
+            self._function_defs[op_type] = OpDef(self._functions[op_type].signature)
+        return self._function_defs[op_type]
+
+    def _claim_name(self, name: str, prefix: str) -> str:
+        """A full name that no op or scope has. One that ends in "/" is taken as it is, without the prefix."""
+        exact = _checked_name(name).endswith("/")
+        full = name[:-1] if exact else prefix + name
+        counts = self._name_counts
+        with self._lock:
+            self._list_imported()
+            count = counts.get(full)
+            if count is None and not _VALID_NAME.fullmatch(full):
+                raise ValueError(f"{name!r} is not a valid name: use letters, digits and ./_-, and start with no /_-")
+            if count is not None and not exact:
+                while f"{full}_{count}" in counts:
+                    count += 1
+                counts[full] = count + 1
+                full = f"{full}_{count}"
+            counts.setdefault(full, 1)
+        return full
+
+    def _take(self, value: Any) -> Output:
+        """The edge of this graph for an Output or Tensor that is not one."""
+        if isinstance(value, Output):
+            raise ValueError(f"{value!r} belongs to another graph than the op that would use it")
+        if value.dtype.is_opaque:
+            raise TypeError(f"A graph cannot hold the {value.dtype.name} {value!r}")
+        return self._constant(value._view(), value.dtype, None)
+
+    def _constant(self, array: Array, dtype: DType, name: str | None) -> Output:
+        if array.nbytes > protos.MAX_BYTES:
+            raise ValueError(f"A constant holds at most 2 GB, not {array.nbytes} bytes: feed the value instead")
+        call = op_def("Const").bind((), None, {"dtype": dtype})
+        output = self._add(call, (), name, value=buffers.new_tensor(array, dtype)).outputs[0]
+        output._shape = shapes.from_dims(array.shape)
+        return output
+
+    def _apply(self, call: Call, inputs: Sequence[Output], name: str | None) -> Any:
+        op = self._add(call, inputs, name)
+        return op.outputs if call.definition.outputs else op
+
+    def _copy(
+        self, node: Message, inputs: Sequence[Output], controls: Sequence[Operation] = (), name: str | None = None
+    ) -> Operation:
+        """Adds an op with the type, attributes and device of a NodeDef."""
+        definition = self._op_def(node.op)
+        kept = {key: value for key, value in node.attr.items() if key != "_class"}
+        call = Call(definition, [edge.dtype for edge in inputs], definition.lengths_in(node), kept)
+        with self.device(node.device):
+            return self._add(call, inputs, name or node.op, controls)
+
+    def _add(
+        self,
+        call: Call,
+        inputs: Sequence[Output],
+        name: str | None,
+        controls: Sequence[Operation] = (),
+        value: Pointer = NULL,
+    ) -> Operation:
+        """Adds a node whose inputs are known to be of this graph."""
+        self._check_not_finalized()
+        if self._running_on:
+            placement.require_kernel(self, call.definition, call.attrs)
+        scope = scopes.of(self)
+        name = self._claim_name(call.type.lstrip("_") if name is None else name, scope.prefix)
+        if scope.controls:
+            controls = [*controls, *_needed_controls(scope.controls, inputs)]
+        controls = list(dict.fromkeys(controls)) if controls else ()
+        encoded, device = call.c, scope.device
+        if scope.colocated or scope.device_functions:
+            encoded, device = _place(call, name, scope)
+        edges = [edge._c for edge in inputs]
+        waits_for = [op._c for op in controls] if controls else NULL
+        with self._lock:
+            pointer = lib.tfc_add_operation(
+                self._c, encoded, name.encode(), edges, device.encode(), waits_for, len(controls), value, self._status
+            )
+            if not pointer:
+                raise ValueError(f"Cannot add {call.type} {name!r}: {error_of(self._status)}")
+            op = self._by_pointer[pointer] = self._by_name[name] = Operation(
+                self, pointer, name, call.type, call.output_dtypes
+            )
+            op._inputs, op._control_inputs, op._origin = tuple(inputs), controls, user_line()
+            self._operations.append(op)
+            self._version += 1
+        for block in scope.controls:
+            block.made_inside.add(op)
+        return op
+
+
+def _checked_name(name: Any) -> str:
+    if not isinstance(name, str):
+        raise TypeError(f"A name is a string, not {name!r}")
+    return name
+
+
+def _needed_controls(blocks: Sequence[scopes.ControlBlock], inputs: Sequence[Output]) -> list[Operation]:
+    """The dependencies of the open blocks that the inputs do not already bring."""
+    sources = {edge.op for edge in inputs}
+    unmet = (block for block in blocks if sources.isdisjoint(block.made_inside))
+    return [op for block in unmet for op in block.dependencies if op not in sources]
+
+
+def _place(call: Call, name: str, scope: scopes.Scope) -> tuple[Any, str]:
+    device = scope.device
+    for function in reversed(scope.device_functions):
+        device = devices.merge(function(scopes.PendingOp(name, call.type, device)) or "", device)
+    if not scope.colocated:
+        return call.c, device
+    groups = sorted({f"loc:@{op.name}" for op in scope.colocated})
+    shared_device = next((op.device for op in reversed(scope.colocated) if op.device), device)
+    return call.encode(_class=attrs.encode("list(string)", groups, "Colocation")), shared_device

@@ -1,0 +1,83 @@
+"""The loaded library, and the three things that every use of it needs: statuses, ownership and buffers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import _tf_cffi
+
+from .. import errors
+from . import library
+
+REVISION = 1
+Pointer: TypeAlias = Any
+
+ffi: Any = _tf_cffi.ffi
+lib: Any = _tf_cffi.lib
+NULL: Pointer = ffi.NULL
+
+if getattr(lib, "TFC_REVISION", None) != REVISION:
+    raise ImportError(f"{_tf_cffi.__file__} was built for another version of tf_cffi. Install tf_cffi again.")
+
+LIBRARY_PATH = library.load()
+
+
+def text(pointer: Pointer) -> str:
+    return ffi.string(pointer).decode(errors="backslashreplace")
+
+
+LIBRARY_VERSION = text(lib.TF_Version())
+
+# Frees a pointer when its last reference goes. A call in flight holds one, so nothing is freed while in use.
+own: Callable[[Pointer, Callable[[Pointer], object]], Pointer] = ffi.gc
+
+
+def c_string(value: str) -> bytes:
+    if "\0" in value:
+        raise ValueError(f"{value!r} contains a NUL character")
+    return value.encode(errors="surrogateescape")
+
+
+def new_status() -> Pointer:
+    return own(lib.TF_NewStatus(), lib.TF_DeleteStatus)
+
+
+def error_of(status: Pointer) -> errors.OpError:
+    return errors.BY_CODE.get(lib.TF_GetCode(status), errors.UnknownError)(text(lib.TF_Message(status)))
+
+
+def checked(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Calls a function whose last parameter is a status. The status is fresh, as some functions never reset it."""
+    status = lib.TF_NewStatus()
+    try:
+        result = function(*arguments, status)
+        if lib.TF_GetCode(status):
+            raise error_of(status)
+        return result
+    finally:
+        lib.TF_DeleteStatus(status)
+
+
+def new_buffer(data: bytes) -> Pointer:
+    return own(lib.TF_NewBufferFromString(data, len(data)), lib.TF_DeleteBuffer)
+
+
+def empty_buffer() -> Pointer:
+    return own(lib.TF_NewBuffer(), lib.TF_DeleteBuffer)
+
+
+def buffer_bytes(buffer: Pointer) -> bytes:
+    return ffi.buffer(buffer.data, buffer.length)[:] if buffer.length else b""
+
+
+def take_buffer(buffer: Pointer) -> bytes:
+    """The contents of a buffer that the library handed over."""
+    return buffer_bytes(own(buffer, lib.TF_DeleteBuffer)) if buffer else b""
+
+
+def read_proto(function: Callable[..., Any], *arguments: Any) -> bytes:
+    """Calls a function whose last parameters are a buffer to fill and a status."""
+    buffer = empty_buffer()
+    checked(function, *arguments, buffer)
+    return buffer_bytes(buffer)

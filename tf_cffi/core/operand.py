@@ -1,0 +1,175 @@
+"""What graph edges, values and variables have in common: they can be the input of an op."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from . import shapes
+from .dtypes import DType
+from .shapes import Shape, ShapeLike
+
+if TYPE_CHECKING:
+    from .operation import Operation
+    from .session import Session
+
+# An Operand, or anything that can become a constant: a number, a string, an array, or nested lists of these.
+TensorLike: TypeAlias = Any
+
+
+class _Operators:
+    """The functions behind the operators. They are made of ops, so a higher layer supplies them on first use."""
+
+    def __getattr__(self, name: str) -> Any:
+        function = getattr(importlib.import_module("tf_cffi.api.operators"), name)
+        setattr(self, name, function)
+        return function
+
+
+operators = _Operators()
+
+
+class Operand:
+    """An `Output`, a `Tensor` or a `Variable`. Op functions return the first in a graph and the second otherwise."""
+
+    __slots__ = ()
+    __array_ufunc__ = None  # makes `array + operand` use the operand's operator
+
+    dtype: DType
+    # Where ops on it go: a graph or the eager context.
+    _home: Any
+
+    @property
+    def shape(self) -> Shape:
+        raise NotImplementedError
+
+    def _as_input(self, as_handle: bool) -> Operand:
+        """The Output or Tensor that stands for it as an op's input. `as_handle` asks for a variable itself."""
+        return self
+
+    def get_shape(self) -> Shape:
+        return self.shape
+
+    def set_shape(self, shape: ShapeLike) -> None:
+        """Declares the static shape, which must agree with what is known of it."""
+        declared = shapes.as_shape(shape)
+        if not shapes.compatible(self.shape, declared):
+            raise ValueError(f"{self!r} cannot have the shape {declared}")
+
+    def numpy(self) -> Any:
+        raise TypeError(f"{self!r} has no value until it is run: use `session.run` or `.eval()`")
+
+    def eval(self, feed_dict: Mapping[Any, Any] | None = None, session: Session | None = None) -> Any:
+        """Its value, computed by `session` or the default session."""
+        from .session import session_or_default
+
+        return session_or_default(session).run(self, feed_dict)
+
+    if TYPE_CHECKING:  # in graphs only
+
+        @property
+        def name(self) -> str: ...
+        @property
+        def op(self) -> Operation: ...
+
+    def __bool__(self) -> bool:
+        raise TypeError(f"Python cannot branch on {self!r}, which has no value yet: use `tf.cond` or `tf.while_loop`")
+
+    def __iter__(self) -> Iterator[Operand]:
+        if not self.shape or self.shape[0] is None:
+            raise TypeError(f"Cannot iterate over {self!r}: it has no first dimension of known size")
+        return (self[index] for index in range(self.shape[0]))
+
+    def __getitem__(self, key: Any) -> Operand:
+        return operators.getitem(self, key)
+
+    def __neg__(self) -> Operand:
+        return operators.negative(self)
+
+    def __pos__(self) -> Operand:
+        return self
+
+    def __abs__(self) -> Operand:
+        return operators.absolute(self)
+
+    def __invert__(self) -> Operand:
+        return operators.invert(self)
+
+    def __lt__(self, other: TensorLike) -> Operand:
+        return operators.less(self, other)
+
+    def __le__(self, other: TensorLike) -> Operand:
+        return operators.less_equal(self, other)
+
+    def __gt__(self, other: TensorLike) -> Operand:
+        return operators.greater(self, other)
+
+    def __ge__(self, other: TensorLike) -> Operand:
+        return operators.greater_equal(self, other)
+
+    def __add__(self, other: TensorLike) -> Operand:
+        return operators.add(self, other)
+
+    def __radd__(self, other: TensorLike) -> Operand:
+        return operators.add(other, self)
+
+    def __sub__(self, other: TensorLike) -> Operand:
+        return operators.subtract(self, other)
+
+    def __rsub__(self, other: TensorLike) -> Operand:
+        return operators.subtract(other, self)
+
+    def __mul__(self, other: TensorLike) -> Operand:
+        return operators.multiply(self, other)
+
+    def __rmul__(self, other: TensorLike) -> Operand:
+        return operators.multiply(other, self)
+
+    def __truediv__(self, other: TensorLike) -> Operand:
+        return operators.truediv(self, other)
+
+    def __rtruediv__(self, other: TensorLike) -> Operand:
+        return operators.truediv(other, self)
+
+    def __floordiv__(self, other: TensorLike) -> Operand:
+        return operators.floordiv(self, other)
+
+    def __rfloordiv__(self, other: TensorLike) -> Operand:
+        return operators.floordiv(other, self)
+
+    def __mod__(self, other: TensorLike) -> Operand:
+        return operators.mod(self, other)
+
+    def __rmod__(self, other: TensorLike) -> Operand:
+        return operators.mod(other, self)
+
+    def __pow__(self, other: TensorLike) -> Operand:
+        return operators.power(self, other)
+
+    def __rpow__(self, other: TensorLike) -> Operand:
+        return operators.power(other, self)
+
+    def __matmul__(self, other: TensorLike) -> Operand:
+        return operators.matmul(self, other)
+
+    def __rmatmul__(self, other: TensorLike) -> Operand:
+        return operators.matmul(other, self)
+
+    def __and__(self, other: TensorLike) -> Operand:
+        return operators.and_(self, other)
+
+    def __rand__(self, other: TensorLike) -> Operand:
+        return operators.and_(other, self)
+
+    def __or__(self, other: TensorLike) -> Operand:
+        return operators.or_(self, other)
+
+    def __ror__(self, other: TensorLike) -> Operand:
+        return operators.or_(other, self)
+
+    def __xor__(self, other: TensorLike) -> Operand:
+        return operators.xor(self, other)
+
+    def __rxor__(self, other: TensorLike) -> Operand:
+        return operators.xor(other, self)

@@ -1,0 +1,44 @@
+"""Chooses between running a step on the calling thread and in TensorFlow's pool.
+
+The calling thread saves the hand-over between threads, which is most of a small step's time. The pool runs independent
+ops in parallel. Which is faster for a larger step depends on the graph, the sizes and the machine, so it is measured.
+"""
+
+from __future__ import annotations
+
+# A step this short cannot gain from the pool. On the calling thread it is not even reported.
+QUICK_NS = 150_000
+# A step this long cannot gain from the calling thread.
+_LONG_NS = 500_000_000
+_TRIALS = 5
+_CLEAR_LOSS = 1.5
+
+
+class Pace:
+    """The choice for one prepared run with feeds of about one size."""
+
+    def __init__(self) -> None:
+        self.on_caller = False
+        self._times: tuple[list[int], list[int]] = [], []  # in the pool, on the caller
+        self._rest = 1  # runs until the next trial; the very first one includes the graph's optimization
+        self._next_rest = 200
+
+    def observe(self, on_caller: bool, elapsed_ns: int) -> None:
+        if elapsed_ns < QUICK_NS:
+            self.on_caller = True
+        elif self._rest > 0:
+            self._rest -= 1
+        else:
+            self._times[on_caller].append(elapsed_ns)
+            self._continue_trial(*map(sorted, self._times))
+
+    def _continue_trial(self, pool: list[int], caller: list[int]) -> None:
+        if pool and (pool[0] > _LONG_NS or (caller and caller[0] > _CLEAR_LOSS * pool[0] > 10 * QUICK_NS)):
+            self.on_caller = False
+        elif min(len(pool), len(caller)) >= _TRIALS:
+            self.on_caller = caller[len(caller) // 2] < pool[len(pool) // 2]
+        else:
+            self.on_caller = len(caller) < len(pool)
+            return
+        self._times = [], []
+        self._rest, self._next_rest = self._next_rest, self._next_rest * 2

@@ -1,0 +1,187 @@
+"""A run, prepared: its fetches and feeds resolved and checked once."""
+
+from __future__ import annotations
+
+import collections
+import weakref
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from numpy import ndarray
+
+from .. import errors
+from . import buffers, dtypes, placement, protos, reach
+from .blame import explained
+from .connection import Connection
+from .frame import SMALL_BYTES, Feed, Frame, feed_array
+from .graph import Graph
+from .native import NULL, Pointer, error_of, ffi, lib, new_buffer
+from .op_defs import op_def
+from .operation import Operation, Output
+from .pace import QUICK_NS, Pace
+from .tensor import Tensor
+
+_from_buffer, _run = ffi.from_buffer, lib.tfc_run
+_NEVER = 2**62
+_ON_CALLER = new_buffer(protos.RunOptions(inter_op_thread_pool=-1).SerializeToString())
+
+# Stateful ops that neither keep nor change their inputs. The bodies of the calls among them are looked at separately.
+_HARMLESS = frozenset(
+    """Assert Case HashTableV2 If LookupTableFindV2 RandomStandardNormal RandomUniform ReadVariableOp ResourceGather
+    StatefulPartitionedCall VarHandleOp Variable VariableV2 While""".split()  # noqa: SIM905
+)
+
+
+def resolve(graph: Graph, element: Any, role: str) -> Any:
+    """The Output or Operation meant by a fetch or a feed key."""
+    try:
+        resolved = graph.as_graph_element(element, allow_operation=role == "fetch")
+    except (KeyError, TypeError, ValueError) as error:
+        problem = TypeError if isinstance(error, TypeError) else ValueError
+        raise problem(f"Cannot {role} {element!r:.200}: {error.args[0]}") from None
+    if role == "feed" and hasattr(element, "assign"):
+        raise TypeError(f"Cannot feed the variable {element.name!r}: use its `assign`")
+    if role == "fetch" and isinstance(element, str) and element in graph._variables:
+        return graph.as_graph_element(graph._variables[element])
+    return resolved
+
+
+def _only_reads_inputs(op_types: set[str]) -> bool:
+    return not any(op_def(name).is_stateful or "Inplace" in name for name in op_types - _HARMLESS)
+
+
+class Plan:
+    """Runs a fixed list of fetches on a fixed list of feeds, from any number of threads."""
+
+    def __init__(self, connection: Connection, fetches: Sequence[Any], feeds: Sequence[Any]) -> None:
+        graph = connection.graph
+        self._connection = connection
+        self.feeds: list[Output] = [resolve(graph, feed, "feed") for feed in feeds]
+        fed = {edge: index for index, edge in enumerate(self.feeds)}
+        if len(fed) < len(self.feeds):
+            raise ValueError(f"{collections.Counter(self.feeds).most_common(1)[0][0].name!r} is fed twice")
+        wanted = [resolve(graph, fetch, "fetch") for fetch in fetches]
+        unique = dict.fromkeys(wanted)
+        self.fetches = [edge for edge in unique if isinstance(edge, Output) and edge not in fed]
+        self.targets = [op for op in unique if isinstance(op, Operation)]
+        # Where each wanted value is: a position among the results, the feeds (as ~position), or nowhere.
+        places = {edge: index for index, edge in enumerate(self.fetches)} | {edge: ~i for edge, i in fed.items()}
+        self._sources = None if wanted == self.fetches else [places.get(element) for element in wanted]
+        self._borrow_from = _NEVER
+        self._frames: list[Frame] = []
+        self._paces: dict[int, Pace] = collections.defaultdict(Pace)
+        for edge in self.feeds:
+            graph._plans_feeding.setdefault(edge, weakref.WeakSet()).add(self)
+        self.is_idle = not (self.fetches or self.targets)
+
+    def prepare(self, *, guarded: bool = True) -> Plan:
+        """Checks what the run would execute, and brings the session up to date with the graph."""
+        connection, graph = self._connection, self._connection.graph
+        connection.require_handle()
+        ops = reach.needed_ops([*self.fetches, *self.targets], set(self.feeds))
+        op_types = reach.op_types(graph, ops)
+        if guarded and connection.guard:
+            connection.guard(ops, op_types)
+        try:
+            connection.extend()
+            if connection.is_strict:
+                placement.require_devices(ops, [device.name for device in connection.devices])
+        except errors.OpError as error:
+            raise explained(graph, error) from None
+        if _only_reads_inputs(op_types) and not any(edge.dtype.is_opaque for edge in self.fetches):
+            self._borrow_from = SMALL_BYTES
+        return self
+
+    def forget_shapes(self) -> None:
+        self._frames = []
+
+    def run(self, values: Collection[Any], frame: Frame | None = None) -> list[Any]:
+        """A value for each fetch. A `frame` from `special_frame` replaces the ordinary one."""
+        handle = self._connection.handle or self._connection.require_handle()
+        frames = self._frames if frame is None else [frame]
+        try:
+            frame = frames.pop()
+        except IndexError:
+            frame = self._new_frame()
+        try:
+            data = []
+            for feed, value in zip(frame.feeds, values):  # noqa: B905 (callers have checked the count)
+                if type(value) is ndarray and value.dtype is feed.dtype and value.shape == feed.shape:
+                    try:
+                        data.append(_from_buffer(value))
+                        continue
+                    except ValueError:  # not contiguous
+                        pass
+                data.append(self._convert(frame, feed, value))
+            flags = 0 if self.is_idle else _run(handle, frame.c, data)
+            results = self._finish(frame, flags, values) if flags else [read() for read in frame.readers]
+        finally:
+            frames.append(frame)
+        return results if self._sources is None else self._spread(self._sources, results, values)
+
+    def special_frame(self, options: Pointer = NULL, metadata: Pointer = NULL, partial: Pointer = NULL) -> Frame:
+        """A frame for one run in the pool, with RunOptions or as part of a partial run. The caller owns the pointers."""
+        frame = Frame(self.feeds, self.fetches, self.targets)
+        frame.c.options, frame.c.metadata, frame.c.partial_handle = options, metadata, partial
+        frame.c.borrow_from, frame.c.report_ns = self._borrow_from, _NEVER
+        return frame
+
+    def _new_frame(self) -> Frame:
+        frame = self.special_frame()
+        if self._connection.may_run_on_caller:
+            frame.pace = self._paces[0]
+            self._follow_pace(frame)
+        return frame
+
+    @staticmethod
+    def _follow_pace(frame: Frame) -> None:
+        if frame.pace:
+            frame.on_caller = frame.pace.on_caller
+            frame.c.options, frame.c.report_ns = (_ON_CALLER, QUICK_NS) if frame.on_caller else (NULL, 0)
+
+    def _convert(self, frame: Frame, feed: Feed, value: Any) -> Pointer:
+        if feed.dtype is None:
+            if not (isinstance(value, Tensor) and value.dtype is feed.edge.dtype is dtypes.variant):
+                raise TypeError(f"Cannot feed {feed.edge.name!r}: of handles, only a fetched variant can be fed")
+            return value._tensor
+        ready = type(value) is ndarray and value.dtype is feed.dtype and value.flags.c_contiguous
+        array = value if ready else feed_array(feed.edge, value)
+        if array.shape != feed.shape:
+            size_before = feed.c.size
+            feed.accept_shape(array)
+            frame.feed_bytes += array.nbytes - size_before
+            if frame.pace:
+                frame.pace = self._paces[frame.feed_bytes.bit_length()]
+                self._follow_pace(frame)
+        return _from_buffer(array)
+
+    def _finish(self, frame: Frame, flags: int, values: Collection[Any]) -> list[Any]:
+        if flags & lib.TFC_FAILED:
+            raise explained(self._connection.graph, error_of(frame.c.status))
+        if flags & lib.TFC_BAD_FEED:
+            for edge, value in zip(self.feeds, values, strict=True):
+                if edge.dtype is dtypes.string:
+                    feed_array(edge, value)  # raises for the element that is no string
+            raise MemoryError("Cannot allocate the feeds")
+        if flags & lib.TFC_TIMED and frame.pace:
+            frame.pace.observe(frame.on_caller, frame.c.elapsed_ns)
+            if frame.on_caller != frame.pace.on_caller:
+                self._follow_pace(frame)
+        return frame.take_results() if flags & lib.TFC_UNREAD else [read() for read in frame.readers]
+
+    def _spread(self, sources: list[int | None], results: list[Any], values: Collection[Any]) -> list[Any]:
+        """Adds the Nones of operations, the feeds that were fetched, and independent copies of duplicates."""
+        spread: list[Any] = []
+        used = set()
+        for source in sources:
+            if source is None:
+                spread.append(None)
+            elif source < 0:
+                edge, value = self.feeds[~source], list(values)[~source]
+                spread.append(value if edge.dtype.is_opaque else buffers.unwrap_scalar(feed_array(edge, value).copy()))
+            elif source in used and isinstance(results[source], ndarray):
+                spread.append(results[source].copy())
+            else:
+                used.add(source)
+                spread.append(results[source])
+        return spread

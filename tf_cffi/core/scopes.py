@@ -1,0 +1,68 @@
+"""The `with` blocks that are open. Each thread and each asyncio task has its own."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterator, Mapping
+from contextvars import ContextVar
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+if TYPE_CHECKING:
+    from .graph import Graph
+    from .operation import Operation
+
+T = TypeVar("T")
+
+
+class PendingOp(NamedTuple):
+    """What a device function is told about the op that it places."""
+
+    name: str
+    type: str
+    device: str
+
+
+class ControlBlock(NamedTuple):
+    dependencies: tuple[Operation, ...]
+    made_inside: set[Operation]
+
+
+class Scope(NamedTuple):
+    """What the open blocks of one graph add to each new op."""
+
+    prefix: str = ""
+    device: str = ""
+    device_functions: tuple[Callable[[PendingOp], str | None], ...] = ()
+    colocated: tuple[Operation, ...] = ()
+    controls: tuple[ControlBlock, ...] = ()
+
+
+NO_SCOPE = Scope()
+
+by_graph: ContextVar[Mapping[Graph, Scope]] = ContextVar("scopes", default=MappingProxyType({}))
+# The innermost `graph.as_default()` or `tf.eager()` block.
+block: ContextVar[Any] = ContextVar("block", default=None)
+# The function body being traced, which takes every op.
+body: ContextVar[Any] = ContextVar("body", default=None)
+session: ContextVar[Any] = ContextVar("session", default=None)
+# Callbacks that see every applied op: gradient tapes.
+recorders: ContextVar[tuple[Any, ...]] = ContextVar("recorders", default=())
+
+
+@contextlib.contextmanager
+def setting(variable: ContextVar[T], value: T) -> Iterator[T]:
+    previous = variable.get()
+    variable.set(value)
+    try:
+        yield value
+    finally:
+        variable.set(previous)  # unlike a token, this works when the block ends in another context
+
+
+def of(graph: Graph) -> Scope:
+    return by_graph.get().get(graph, NO_SCOPE)
+
+
+def changed(graph: Graph, **changes: Any) -> contextlib.AbstractContextManager[object]:
+    return setting(by_graph, {**by_graph.get(), graph: of(graph)._replace(**changes)})

@@ -1,0 +1,176 @@
+"""Sessions: they run a graph and hold its variables."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager
+from contextvars import ContextVar
+from typing import Any
+
+from . import nest, protos, scopes
+from .config import make_config
+from .connection import Connection, Device
+from .defaults import get_default_graph
+from .graph import Graph
+from .native import new_buffer
+from .operation import Operation, Output
+from .partial import PartialRun
+from .plan import Plan
+
+_MAX_PLANS = 256
+_PLAIN_FETCHES = frozenset({Output, Operation, str})
+_NO_FEEDS: dict[Any, Any] = {}
+_entered: ContextVar[tuple[contextlib.ExitStack, ...]] = ContextVar("entered", default=())
+
+
+class Session:
+    """Runs `graph` (by default, the default graph). Runs release the GIL and may come from many threads.
+
+    The keywords are laid over `config`, which is a ConfigProto or its bytes.
+    """
+
+    def __init__(
+        self,
+        graph: Graph | None = None,
+        *,
+        target: str = "",
+        config: Any = None,
+        intra_op_threads: int | None = None,
+        inter_op_threads: int | None = None,
+        allow_soft_placement: bool | None = None,
+        cpu_devices: int | None = None,
+        gpu_memory_growth: bool | None = None,
+        jit: bool | None = None,
+    ) -> None:
+        if not isinstance(graph, Graph | None):
+            raise TypeError(f"Session takes a Graph first, not {graph!r}. A target goes in `target=`.")
+        self._config = make_config(
+            config,
+            intra_op_threads=intra_op_threads,
+            inter_op_threads=inter_op_threads,
+            allow_soft_placement=allow_soft_placement,
+            cpu_devices=cpu_devices,
+            gpu_memory_growth=gpu_memory_growth,
+            jit=jit,
+        )
+        self._connection = Connection(graph or get_default_graph(), target, self._config)
+        self._plans: dict[Any, Plan] = {}
+
+    @property
+    def graph(self) -> Graph:
+        return self._connection.graph
+
+    def run(self, fetches: Any, feed_dict: Mapping[Any, Any] | None = None, *, timeout: float | None = None) -> Any:
+        """Computes `fetches`: outputs, operations, variables or names, in any nesting, which the result has too.
+
+        `feed_dict` gives values for any tensors of the graph. `timeout` is in seconds.
+        """
+        if feed_dict is None:
+            feed_dict = _NO_FEEDS
+        is_plain = type(fetches) in _PLAIN_FETCHES
+        leaves = fetches if is_plain else tuple(nest.flatten(fetches))
+        try:
+            plan, values = self._plans[leaves, tuple(feed_dict)], feed_dict.values()
+        except (KeyError, TypeError, AttributeError):
+            plan, values = self._new_plan(leaves, feed_dict)
+        if timeout is None:
+            results = plan.run(values)
+        else:
+            options = new_buffer(protos.RunOptions(timeout_in_ms=_milliseconds(timeout)).SerializeToString())
+            results = plan.run(values, plan.special_frame(options))
+        return results[0] if is_plain else nest.pack(fetches, results)
+
+    def _new_plan(self, leaves: Any, feed_dict: Mapping[Any, Any]) -> tuple[Plan, Any]:
+        if not isinstance(feed_dict, Mapping):
+            raise TypeError(f"feed_dict maps tensors to values; it cannot be {type(feed_dict).__name__}")
+        feed_dict = _without_tuple_keys(feed_dict)
+        key = leaves, tuple(feed_dict)
+        with contextlib.suppress(KeyError, TypeError):  # a bad fetch may be unhashable: Plan names it
+            return self._plans[key], feed_dict.values()
+        plan = Plan(self._connection, leaves if isinstance(leaves, tuple) else [leaves], key[1]).prepare()
+        if len(self._plans) >= _MAX_PLANS:
+            self._plans.clear()
+        self._plans[key] = plan
+        return plan, feed_dict.values()
+
+    def make_callable(self, fetches: Any, feed_list: Iterable[Any] | None = None) -> Callable[..., Any]:
+        """A function that takes a value for each entry of `feed_list` and runs `fetches`."""
+        if isinstance(feed_list, Output | str):
+            raise TypeError("feed_list is a list of tensors, not a single one")
+        plan = Plan(self._connection, nest.flatten(fetches), list(feed_list or ())).prepare()
+        run, count, is_plain = plan.run, len(plan.feeds), not nest.is_nested(fetches)
+        structure = nest.map_structure(lambda _: None, fetches)  # the caller may change theirs
+
+        def call(*values: Any) -> Any:
+            if len(values) != count:
+                raise TypeError(f"Expected {count} values ({[edge.name for edge in plan.feeds]}), not {len(values)}")
+            return run(values)[0] if is_plain else nest.pack(structure, run(values))
+
+        return call
+
+    def partial_run_setup(self, fetches: Any, feeds: Any = None) -> PartialRun:
+        """Starts a step whose feeds and fetches are given bit by bit, each once, to `partial_run`."""
+        return PartialRun(self._connection, nest.flatten(fetches), [] if feeds is None else nest.flatten(feeds))
+
+    def partial_run(self, handle: PartialRun, fetches: Any, feed_dict: Mapping[Any, Any] | None = None) -> Any:
+        if not isinstance(handle, PartialRun) or handle.connection is not self._connection:
+            raise ValueError("The handle does not come from this session's partial_run_setup")
+        return nest.pack(fetches, handle.advance(nest.flatten(fetches), _without_tuple_keys(feed_dict or {})))
+
+    def list_devices(self) -> list[Device]:
+        self._connection.require_handle()
+        return list(self._connection.devices)
+
+    def as_default(self) -> AbstractContextManager[Session]:
+        """A block in which `Output.eval` and `Operation.run` use this session."""
+        return scopes.setting(scopes.session, self)
+
+    def close(self) -> None:
+        """Cancels the runs in flight and frees the session once they have returned. It never raises."""
+        self._connection.close()
+        self._plans.clear()
+
+    def __enter__(self) -> Session:
+        """Makes the session and its graph the defaults, and closes it at the end."""
+        blocks = contextlib.ExitStack()
+        blocks.enter_context(self.graph.as_default())
+        blocks.enter_context(self.as_default())
+        blocks.enter_context(scopes.setting(_entered, (*_entered.get(), blocks)))
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        for blocks in _entered.get()[-1:]:
+            blocks.close()
+        self.close()
+
+
+def get_default_session() -> Session | None:
+    return scopes.session.get()
+
+
+def session_or_default(session: Session | None) -> Session:
+    session = session or get_default_session()
+    if session is None:
+        raise ValueError("There is no default session: pass `session=`, or use `with session.as_default():`")
+    return session
+
+
+def _milliseconds(timeout: float) -> int:
+    if not timeout > 0:
+        raise ValueError(f"timeout is a positive number of seconds, not {timeout}")
+    return math.ceil(min(timeout, 1e9) * 1000)
+
+
+def _without_tuple_keys(feed_dict: Mapping[Any, Any]) -> Mapping[Any, Any]:
+    """Spreads entries such as `(x, y): (1, 2)`."""
+    flat = {}
+    for key, value in feed_dict.items():
+        if not isinstance(key, tuple):
+            flat[key] = value
+        elif isinstance(value, list | tuple) and len(key) == len(value):
+            flat.update(_without_tuple_keys(dict(zip(key, value, strict=True))))
+        else:
+            raise ValueError(f"The feed for {key!r} must be a sequence of {len(key)} values")
+    return flat

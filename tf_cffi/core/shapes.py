@@ -1,0 +1,68 @@
+"""Static shapes: tuples with None for an unknown dimension, or None for an unknown rank."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Iterable
+from typing import Any, TypeAlias, TypeGuard
+
+Shape: TypeAlias = tuple[int | None, ...] | None
+ShapeLike: TypeAlias = Iterable[int | None] | int | None
+
+MAX_RANK = 254
+
+
+def as_shape(value: Any) -> Shape:
+    """Checks a shape, since TensorFlow aborts on those that it cannot represent. -1 also means unknown."""
+    if value is None:
+        return None
+    if hasattr(value, "unknown_rank"):
+        value = from_proto(value)
+        return None if value is None else as_shape(value)
+    try:
+        sizes = value if isinstance(value, Iterable) else [value]
+        dims = [-1 if size is None else operator.index(size) for size in sizes]
+    except TypeError:
+        raise TypeError(f"A shape is a sequence of integers and None, not {value!r}") from None
+    if len(dims) > MAX_RANK:
+        raise ValueError(f"A shape has at most {MAX_RANK} dimensions, not {len(dims)}")
+    if dims and min(dims) < -1:
+        raise ValueError(f"The shape {value!r} has a negative dimension")
+    if math.prod(size for size in dims if size > 0) >= 2**63:
+        raise ValueError(f"The shape {value!r} has too many elements")
+    return from_dims(dims)
+
+
+def from_dims(dims: Iterable[int]) -> tuple[int | None, ...]:
+    return tuple([None if size < 0 else size for size in dims])
+
+
+def to_dims(shape: tuple[int | None, ...]) -> list[int]:
+    return [-1 if size is None else size for size in shape]
+
+
+def from_proto(proto: Any) -> Shape:
+    return None if proto.unknown_rank else from_dims(dim.size for dim in proto.dim)
+
+
+def fill_proto(proto: Any, shape: Shape) -> None:
+    proto.SetInParent()
+    if shape is None:
+        proto.unknown_rank = True
+    else:
+        for size in to_dims(shape):
+            proto.dim.add(size=size)
+
+
+def is_known(shape: Shape) -> TypeGuard[tuple[int, ...]]:
+    return shape is not None and None not in shape
+
+
+def compatible(first: Shape, second: Shape) -> bool:
+    """Whether some value could have both shapes."""
+    if first is None or second is None:
+        return True
+    if len(first) != len(second):
+        return False
+    return all(a == b or a is None or b is None for a, b in zip(first, second, strict=True))

@@ -1,0 +1,221 @@
+"""The one path by which every op is applied: it finds where the op goes and turns its inputs into operands there."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from typing import Any
+
+import numpy as np
+
+from .core import dtypes, scopes
+from .core.arrays import Array, as_array, first_leaf, has_dtype
+from .core.builder import with_own_resource
+from .core.defaults import get_default_graph
+from .core.dtypes import DType, DTypeLike
+from .core.graph import Graph
+from .core.nest import MAX_DEPTH
+from .core.op_defs import Argument, OpDef, op_def
+from .core.operand import Operand, TensorLike
+from .core.operation import Operation, Output
+from .core.tensor import Tensor
+
+_READY = (Output, Tensor)
+_PLAIN = frozenset({int, float, bool, str, bytes, type(None)})
+
+
+class Results(tuple[Any, ...]):
+    """For type checkers: the named tuple of an op with several outputs."""
+
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(name)
+
+
+def apply(op_type: str, inputs: Sequence[Any], attrs: Mapping[str, Any], name: str | None = None) -> Any:
+    """Applies an op to its inputs, given in the OpDef's order. An attribute of None takes its default."""
+    definition = op_def(op_type)
+    target = target_of(inputs)
+    lengths = None
+    for value in inputs:
+        if type(value) not in _READY or value._home is not target:
+            inputs, lengths = _gather(definition, target, inputs, attrs)
+            break
+    if op_type == "VarHandleOp":
+        attrs = with_own_resource(op_type, attrs)
+    call = definition.bind(inputs, lengths, attrs)
+    outputs = target._apply(call, inputs, name)
+    for record in scopes.recorders.get():
+        record(call, inputs, outputs)
+    if call.has_one_output:
+        return outputs[0]
+    return call.arrange(outputs) if definition.outputs else outputs
+
+
+def target_of(values: Iterable[Any]) -> Any:
+    """Where an op with these inputs goes."""
+    body = scopes.body.get()
+    if body is not None:
+        return body
+    for value in values:
+        if type(value) is Output:
+            return value._home
+    for operand in _operands(values):
+        if isinstance(operand._home, Graph):
+            return operand._home
+    return scopes.block.get() or get_default_graph()
+
+
+def graph_of(*values: Any) -> Graph:
+    """The graph whose scopes and seed hold for an op with these inputs."""
+    target = target_of(values)
+    return target if isinstance(target, Graph) else get_default_graph()
+
+
+def beside(*values: Any) -> AbstractContextManager[object]:
+    """A block in which even ops without inputs go where these values are."""
+    return scopes.setting(scopes.block, target_of(values))
+
+
+def _operands(values: Iterable[Any], depth: int = 0) -> list[Operand]:
+    """The operands among the values, also in nested lists."""
+    if depth > MAX_DEPTH:
+        raise ValueError("The value is nested too deeply, or contains itself")
+    found = []
+    for value in values:
+        if isinstance(value, Operand):
+            found.append(value)
+        elif isinstance(value, (list, tuple)) and not _PLAIN.issuperset(map(type, value)):
+            found += _operands(value, depth + 1)
+    return found
+
+
+def _operand(target: Any, value: Any, dtype: DType | None, name: str | None = None, as_handle: bool = False) -> Any:
+    """`value` as an Output or Tensor of `target`. `dtype` is for Python and NumPy values."""
+    if isinstance(value, Operand):
+        if type(value) not in _READY:
+            with scopes.setting(scopes.block, target):
+                value = value._as_input(as_handle)
+        return value if value._home is target else target._take(value)
+    if isinstance(value, (list, tuple)) and (inside := _operands(value)):
+        return apply("Pack", ([_operand(target, item, inside[0].dtype) for item in value],), {}, name)
+    if isinstance(value, Operation):
+        raise TypeError(f"{value!r} is an operation, not a tensor: use one of its `outputs`")
+    return target._constant(*as_array(value, dtype), name)
+
+
+def _gather(
+    definition: OpDef, target: Any, inputs: Sequence[Any], attrs: Mapping[str, Any]
+) -> tuple[list[Any], tuple[int, ...]]:
+    """The inputs as a flat list of operands, and each argument's length."""
+    pairs: list[tuple[Argument, Any]] = []
+    lengths = []
+    for argument, value in zip(definition.inputs, inputs, strict=True):
+        if not argument.is_list:
+            pairs.append((argument, value))
+            lengths.append(-1)
+        elif isinstance(value, (list, tuple, np.ndarray)):
+            pairs += [(argument, item) for item in value]
+            lengths.append(len(value))
+        else:
+            raise TypeError(f"Input {argument.name!r} of {definition.name} takes a list, not {type(value).__name__}")
+
+    settled: dict[str, DType] = {}
+    for argument, value in pairs:
+        if (
+            argument.type_attr
+            and (operand := value if isinstance(value, Operand) else _first_operand(value)) is not None
+        ):
+            settled.setdefault(argument.type_attr, operand.dtype)
+    operands = []
+    for argument, value in pairs:
+        attr = argument.type_attr
+        try:
+            if attr and attr not in settled:
+                sharing = [other for same, other in pairs if same.type_attr == attr]
+                settled[attr] = _choose(sharing, definition.defaults.get(attr), definition.allowed_types.get(attr))
+            dtype = settled[attr] if attr else argument.dtype
+            if argument.type_list_attr and (listed := attrs.get(argument.type_list_attr)):
+                dtype = dtypes.as_dtype(listed[sum(same is argument for same, _ in pairs[: len(operands)])])
+            operands.append(_operand(target, value, dtype, None, argument.takes_variable))
+        except (TypeError, ValueError) as error:
+            problem = TypeError if isinstance(error, TypeError) else ValueError
+            raise problem(f"Input {argument.name!r} of {definition.name}: {error}") from None
+    return operands, tuple(lengths)
+
+
+def _first_operand(value: Any) -> Operand | None:
+    return next(iter(_operands(value)), None) if isinstance(value, (list, tuple)) else None
+
+
+def _choose(values: Sequence[Any], default: DType | None = None, allowed: Sequence[DType] | None = None) -> DType:
+    """The dtype for values that must share one, where no operand says which."""
+    for value in values:
+        if has_dtype(first_leaf(value)):
+            return as_array(value)[1]
+    found = [dtype for array, dtype in map(as_array, values) if array.size]
+    natural = max(found, key=lambda dtype: (dtype.is_complex, dtype.is_floating, dtype.size), default=dtypes.float32)
+    candidates = [default] if default else []
+    if not allowed or natural in allowed:
+        candidates.append(natural)
+    candidates += [dtype for dtype in (dtypes.int32, dtypes.int64, dtypes.float32) if dtype in (allowed or ())]
+    for dtype in [*candidates, *(allowed or ())]:
+        if found and not (dtype is natural or _widens(natural, dtype)):
+            continue
+        with contextlib.suppress(TypeError):
+            for value in values:
+                as_array(value, dtype)
+            return dtype
+    return natural
+
+
+def _widens(natural: DType, dtype: DType) -> bool:
+    """Whether Python numbers of the first dtype may be read as the second."""
+    if natural.is_integer:
+        return dtype.is_integer or dtype.is_floating or dtype.is_complex
+    return dtype.is_complex or (natural.is_floating and dtype.is_floating)
+
+
+def convert(
+    value: TensorLike, dtype: DTypeLike | None = None, *, near: Sequence[Any] = (), name: str | None = None
+) -> Operand:
+    """An Output or Tensor for any input. A constant is made where the operands in `near` are."""
+    wanted = None if dtype is None else dtypes.as_dtype(dtype)
+    operand = _operand(target_of((value, *near)), value, wanted, name)
+    if wanted is not None and operand.dtype is not wanted:
+        raise TypeError(f"{operand!r} is {operand.dtype.name} where {wanted.name} is needed")
+    return operand
+
+
+def convert_all(*values: TensorLike) -> list[Operand]:
+    """Converts values to operands of one dtype, in one place."""
+    operands = _operands(values)
+    dtype = operands[0].dtype if operands else _choose(values)
+    return [convert(value, dtype, near=operands) for value in values]
+
+
+def constant(
+    value: TensorLike, dtype: DTypeLike | None = None, name: str | None = None, near: Sequence[Any] = ()
+) -> Operand:
+    """A new constant, made where the operands in `near` are."""
+    return target_of(near)._constant(*as_array(value, None if dtype is None else dtypes.as_dtype(dtype)), name)
+
+
+def is_constant(value: Any) -> bool:
+    """Whether this Output or Operation is a `Const`."""
+    op = value.op if isinstance(value, Output) else value
+    return isinstance(op, Operation) and op.type == "Const"
+
+
+def constant_value(value: TensorLike) -> Array | None:
+    """The value, if it is known without a run."""
+    if isinstance(value, Output):
+        return value.op.get_attr("value")._copy() if value.op.type == "Const" else None
+    if isinstance(value, Tensor):
+        return value._copy()
+    if isinstance(value, Operand):
+        return None
+    if isinstance(value, (list, tuple)) and _operands(value):
+        parts = [constant_value(item) for item in value]
+        return None if any(part is None for part in parts) else np.array(parts)
+    return as_array(value)[0]

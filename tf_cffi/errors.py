@@ -1,0 +1,118 @@
+"""One exception for each status code that TensorFlow reports."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar
+
+
+class OpError(Exception):
+    """An error reported by TensorFlow. `op` is the operation that failed, where it is known."""
+
+    error_code: ClassVar[int] = 2
+
+    def __init__(self, message: str = "") -> None:
+        super().__init__(message)
+        self.message = message
+        self.op: Any = None
+
+    def __reduce__(self) -> tuple[type[OpError], tuple[str]]:
+        return type(self), (self.message,)
+
+
+class CancelledError(OpError):
+    """The step was cancelled, for example by closing its session."""
+
+    error_code = 1
+
+
+class UnknownError(OpError):
+    """A failure that fits no other code."""
+
+    error_code = 2
+
+
+class InvalidArgumentError(OpError):
+    """An op was given a value that it cannot work with."""
+
+    error_code = 3
+
+
+class DeadlineExceededError(OpError):
+    """The step did not finish within its time-out."""
+
+    error_code = 4
+
+
+class NotFoundError(OpError):
+    """A file, op, kernel or resource does not exist."""
+
+    error_code = 5
+
+
+class AlreadyExistsError(OpError):
+    """The thing to be created is already there."""
+
+    error_code = 6
+
+
+class PermissionDeniedError(OpError):
+    """The caller may not do this."""
+
+    error_code = 7
+
+
+class ResourceExhaustedError(OpError):
+    """Memory, disk space or a quota ran out."""
+
+    error_code = 8
+
+
+class FailedPreconditionError(OpError):
+    """Something had to happen first, most often a variable's initialization."""
+
+    error_code = 9
+
+
+class AbortedError(OpError):
+    """The step was given up, for example because a worker restarted."""
+
+    error_code = 10
+
+
+class OutOfRangeError(OpError):
+    """The input has ended."""
+
+    error_code = 11
+
+
+class UnimplementedError(OpError):
+    """The op does not support this use."""
+
+    error_code = 12
+
+
+class InternalError(OpError):
+    """One of TensorFlow's own invariants is broken."""
+
+    error_code = 13
+
+
+class UnavailableError(OpError):
+    """A worker cannot be reached."""
+
+    error_code = 14
+
+
+class DataLossError(OpError):
+    """Stored data is truncated or corrupt."""
+
+    error_code = 15
+
+
+class UnauthenticatedError(OpError):
+    """The request has no valid credentials."""
+
+    error_code = 16
+
+
+BY_CODE = {error.error_code: error for error in OpError.__subclasses__()}

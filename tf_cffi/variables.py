@@ -1,0 +1,276 @@
+"""Variables."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from .core import dtypes, reach, scopes, shapes
+from .core.defaults import get_default_graph
+from .core.dtypes import DTypeLike
+from .core.graph import Graph, GraphKeys
+from .core.operand import Operand, TensorLike
+from .core.operation import Operation, Output
+from .core.session import Session, session_or_default
+from .core.shapes import Shape
+from .dispatch import apply, convert, target_of
+
+REF_VARIABLE_OPS = ("Variable", "VariableV2")
+
+
+class Variable(Operand):
+    """A value that lasts from run to run. Each use of it as an input is a fresh read.
+
+    `initial_value` may be a function without arguments. If it depends on other variables, it sees their initial values
+    where they have none yet.
+    """
+
+    __slots__ = (
+        "__weakref__",
+        "_home",
+        "_shape",
+        "_value",
+        "dtype",
+        "handle",
+        "initial_value",
+        "initializer",
+        "trainable",
+    )
+
+    handle: Any
+    initial_value: Any
+    initializer: Any
+    _value: Any
+
+    def __init__(
+        self,
+        initial_value: TensorLike,
+        trainable: bool = True,
+        collections: Iterable[str] | None = None,
+        name: str | None = None,
+        dtype: DTypeLike | None = None,
+    ) -> None:
+        graph = target_of([initial_value])
+        with graph.as_default(), graph.control_dependencies(None), graph.name_scope(name or "Variable") as scope:
+            initial = convert(
+                initial_value() if callable(initial_value) else initial_value, dtype, name="initial_value"
+            )
+            if not shapes.is_known(initial.shape):
+                raise ValueError(f"A variable's initial value needs a fully known shape, not {initial.shape}")
+            attrs = {"dtype": initial.dtype, "shape": initial.shape, "shared_name": scope[:-1]}
+            self._bind(apply("VarHandleOp", (), attrs, scope), initial.dtype, initial.shape, trainable)
+            self.initial_value = _reading_initial_values(initial)
+            with self._on_its_device():
+                self.initializer = apply("AssignVariableOp", (self.handle, self.initial_value), {}, "Assign")
+                self._value = self.read_value("Read")
+        keys = [GraphKeys.GLOBAL_VARIABLES] if collections is None else collections
+        if isinstance(keys, str):
+            raise TypeError("collections is a list of names, not a single one")
+        graph.add_to_collections([*keys, *[GraphKeys.TRAINABLE_VARIABLES] * bool(trainable)], self)
+
+    @classmethod
+    def from_handle(cls, handle: Output, trainable: bool = True) -> Variable:
+        """The variable behind an existing `VarHandleOp` or ref variable. It joins no collection."""
+        if not isinstance(handle, Output) or handle.op.type not in ("VarHandleOp", *REF_VARIABLE_OPS):
+            raise TypeError(f"{handle!r} is not the output of a variable op")
+        if handle.name in handle.graph._variables:
+            return handle.graph._variables[handle.name]
+        self = cls.__new__(cls)
+        is_resource = handle.dtype is dtypes.resource
+        self._bind(handle, handle.op.get_attr("dtype"), handle.op.get_attr("shape") if is_resource else handle.shape)
+        self.trainable = trainable
+        self.initial_value = self.initializer = None
+        self._value = None if is_resource else handle
+        return self
+
+    def _bind(self, handle: Any, dtype: dtypes.DType, shape: Shape, trainable: bool = True) -> None:
+        self.handle, self.dtype, self._shape, self.trainable = handle, dtype, shape, trainable
+        self._home = handle._home
+        self._home._variables[handle.name] = self
+
+    @property
+    def shape(self) -> Shape:
+        return self._shape
+
+    @property
+    def name(self) -> str:
+        return self.handle.name
+
+    @property
+    def op(self) -> Operation:
+        return self.handle.op
+
+    @property
+    def graph(self) -> Graph:
+        return self.handle.graph
+
+    @property
+    def device(self) -> str:
+        return self.handle.device
+
+    @property
+    def is_resource(self) -> bool:
+        """False for the ref variables of old graphs."""
+        return self.handle.dtype is dtypes.resource
+
+    def _on_its_device(self) -> contextlib.AbstractContextManager[object]:
+        # An op with a resource input goes where the resource is, so another device's name would be a contradiction.
+        target = target_of([self])
+        scope = scopes.of(target)
+        return target.device(None) if scope.device or scope.device_functions else contextlib.nullcontext()
+
+    def read_value(self, name: str | None = None) -> Operand:
+        """The value at this point: the read waits for the control dependencies in force."""
+        with self._on_its_device():
+            if not self.is_resource:
+                return apply("Snapshot", (self.handle,), {}, name)
+            value = apply("ReadVariableOp", (self.handle,), {"dtype": self.dtype}, name)
+        return value
+
+    value = read_value
+
+    def sparse_read(self, indices: TensorLike, name: str | None = None) -> Operand:
+        """The rows at `indices`, without reading the rest."""
+        with self._on_its_device():
+            if not self.is_resource:
+                return apply("GatherV2", (self.handle, indices, 0), {}, name)
+            return apply("ResourceGather", (self.handle, indices), {"dtype": self.dtype}, name)
+
+    def assign(
+        self, value: TensorLike, use_locking: bool = False, name: str | None = None, read_value: bool = True
+    ) -> Any:
+        """Replaces the value. Gives the new value or, without `read_value`, just the operation."""
+        return self._update("Assign", value, name, read_value)
+
+    def assign_add(
+        self, delta: TensorLike, use_locking: bool = False, name: str | None = None, read_value: bool = True
+    ) -> Any:
+        return self._update("AssignAdd", delta, name, read_value)
+
+    def assign_sub(
+        self, delta: TensorLike, use_locking: bool = False, name: str | None = None, read_value: bool = True
+    ) -> Any:
+        return self._update("AssignSub", delta, name, read_value)
+
+    def _update(self, kind: str, value: TensorLike, name: str | None, read_value: bool) -> Any:
+        value = convert(value, self.dtype, near=[self])
+        if not shapes.compatible(self.shape, value.shape):
+            raise ValueError(f"Cannot assign a value of shape {value.shape} to {self!r}")
+        with self._on_its_device():
+            if not self.is_resource:
+                updated = apply(kind, (self.handle, value), {}, name)
+                return updated if read_value else updated.op
+            if kind == "Assign" and value.shape != self.shape:  # TensorFlow would let the variable change its shape
+                value = apply("EnsureShape", (value,), {"shape": self.shape})
+            update = apply(f"{kind}VariableOp", (self.handle, value), {}, name)
+        if not read_value:
+            return update
+        with target_of([self]).control_dependencies([update]):
+            return self.read_value()
+
+    def is_initialized(self) -> Operand:
+        with self._on_its_device():
+            return apply("VarIsInitializedOp" if self.is_resource else "IsVariableInitialized", (self.handle,), {})
+
+    def initialized_value(self) -> Operand:
+        """Its value if it has one, and otherwise its initial value."""
+        if self.initial_value is None:
+            return self.read_value()
+        ready = self.is_initialized()
+        fallback, _ = apply("Switch", (self.initial_value, ready), {})
+        _, taken = apply("Switch", (ready, ready), {})
+        with self.graph.control_dependencies([apply("Identity", (taken,), {})]):
+            current = self.read_value()
+        return apply("Merge", ([fallback, current],), {}).output
+
+    def load(self, value: TensorLike, session: Session | None = None) -> None:
+        """Sets the value in a session, without adding to the graph."""
+        session_or_default(session).run(self.initializer, {self.initializer.inputs[1]: value})
+
+    def _as_input(self, as_handle: bool) -> Operand:
+        return self.handle if as_handle else self.read_value()
+
+    def _as_graph_element(self) -> Output:
+        if self._value is None:
+            with outside_blocks(self.graph):
+                self._value = self.read_value(f"{self.op.name}/Read")
+        return self._value
+
+    def __repr__(self) -> str:
+        return f"<Variable {self.name!r} shape={self.shape} dtype={self.dtype.name}>"
+
+
+@contextlib.contextmanager
+def outside_blocks(graph: Graph) -> Iterator[None]:
+    """A block in which ops go to the top level of `graph`, whatever blocks the caller has open."""
+    with scopes.setting(scopes.body, None), graph.as_default(), scopes.changed(graph, **scopes.NO_SCOPE._asdict()):
+        yield
+
+
+def _reading_initial_values(initial: Any) -> Any:
+    """`initial`, rebuilt so that the variables that it reads need not be initialized before it."""
+    graph = initial.graph
+    if initial.op.type == "Const" or len(graph._variables) < 2:
+        return initial
+    replaced: dict[Output, Any] = {}
+    for op in reach.in_order(reach.needed_ops([initial])):
+        source = graph._variables.get(op.inputs[0].name) if op.type == "ReadVariableOp" else None
+        if source is not None and not op.control_inputs:
+            replaced[op.outputs[0]] = source.initialized_value()
+        elif any(edge in replaced for edge in op.inputs):
+            copy = graph._copy(op.node_def, [replaced.get(edge, edge) for edge in op.inputs], op.control_inputs)
+            replaced.update(zip(op.outputs, copy.outputs, strict=True))
+    return replaced.get(initial, initial)
+
+
+def global_variables(scope: str | None = None) -> list[Variable]:
+    return get_default_graph().get_collection(GraphKeys.GLOBAL_VARIABLES, scope)
+
+
+def local_variables(scope: str | None = None) -> list[Variable]:
+    return get_default_graph().get_collection(GraphKeys.LOCAL_VARIABLES, scope)
+
+
+def trainable_variables(scope: str | None = None) -> list[Variable]:
+    return get_default_graph().get_collection(GraphKeys.TRAINABLE_VARIABLES, scope)
+
+
+def group_ops(graph: Graph, ops: Iterable[Any], name: str) -> Operation:
+    with graph.as_default(), graph.control_dependencies(ops):
+        return apply("NoOp", (), {}, name)
+
+
+def variables_initializer(var_list: Iterable[Variable], name: str = "init") -> Operation:
+    """An operation that gives these variables their initial values."""
+    variables = list(var_list)
+    return group_ops(target_of(variables), [v.initializer for v in variables if v.initializer is not None], name)
+
+
+def global_variables_initializer() -> Operation:
+    return variables_initializer(global_variables())
+
+
+def local_variables_initializer() -> Operation:
+    return variables_initializer(local_variables())
+
+
+def tables_initializer(name: str = "init_all_tables") -> Operation:
+    graph = get_default_graph()
+    return group_ops(graph, graph.get_collection(GraphKeys.TABLE_INITIALIZERS), name)
+
+
+def assign(ref: Variable, value: TensorLike, name: str | None = None) -> Operand:
+    return _as_variable(ref).assign(value, name=name)
+
+
+def assign_add(ref: Variable, value: TensorLike, name: str | None = None) -> Operand:
+    return _as_variable(ref).assign_add(value, name=name)
+
+
+def assign_sub(ref: Variable, value: TensorLike, name: str | None = None) -> Operand:
+    return _as_variable(ref).assign_sub(value, name=name)
+
+
+def _as_variable(ref: Any) -> Variable:
+    return ref if isinstance(ref, Variable) else Variable.from_handle(ref)
