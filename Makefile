@@ -1,0 +1,38 @@
+PYTHON ?= python3
+
+# Byte-compiling all of TensorFlow would take longer than installing it.
+PIP_INSTALL = -m pip install --quiet --disable-pip-version-check --no-compile
+
+BUILD_INPUTS := pyproject.toml setup.py build_ffi.py $(wildcard include/*)
+# Folders are listed too, so that deleting a module counts as a change.
+PACKAGE := $(shell find tf_cffi -name __pycache__ -prune -o -print)
+
+.PHONY: demo test lint clean
+
+demo: .venv-demo/installed
+	.venv-demo/bin/python examples/quickstart.py
+
+# Whole files go to one worker, so that a file's expensive fixtures run once.
+test: .venv/installed
+	.venv/bin/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(PYTEST_ARGS)
+
+lint: .venv/installed
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy tf_cffi tools benchmarks examples build_ffi.py setup.py
+
+clean:
+	rm -rf .venv .venv-demo build dist *.egg-info _tf_cffi*.so
+
+# What a user gets: a plain install. setuptools would pack stale modules left in build/.
+.venv-demo/installed: $(BUILD_INPUTS) $(PACKAGE)
+	test -x .venv-demo/bin/python || $(PYTHON) -m venv .venv-demo
+	rm -rf build
+	.venv-demo/bin/python $(PIP_INSTALL) .
+	touch $@
+
+# An editable install: only the native module and the dependencies can go stale.
+.venv/installed: $(BUILD_INPUTS)
+	test -x .venv/bin/python || $(PYTHON) -m venv .venv
+	.venv/bin/python $(PIP_INSTALL) --editable '.[dev]'
+	touch $@
