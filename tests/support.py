@@ -1,0 +1,99 @@
+"""Helpers shared by the test modules."""
+
+import importlib.util
+import os
+import subprocess
+import sys
+import textwrap
+import threading
+from concurrent.futures import Future
+from pathlib import Path
+
+import numpy as np
+
+import tf_cffi as tf
+
+ROOT = Path(__file__).resolve().parent.parent
+TESTS = ROOT / "tests"
+PATIENCE = 30  # Seconds after which something that should end at once counts as hung.
+
+
+def run_python(code, *arguments, env=None, cwd=None, check=True):
+    """Run a snippet in a new interpreter, which can import the test modules. Returns the finished process."""
+    # Importing the official package sets TF_* variables, which would make a child depend on the order of tests.
+    environment = {
+        name: value for name, value in os.environ.items() if name.startswith("TF_CFFI_") or not name.startswith("TF_")
+    }
+    environment["PYTHONPATH"] = os.pathsep.join(filter(None, [str(TESTS), os.environ.get("PYTHONPATH")]))
+    environment.update({name: str(value) for name, value in (env or {}).items()})
+    process = subprocess.run(
+        [sys.executable, "-c", textwrap.dedent(code), *map(str, arguments)],
+        env=environment,
+        cwd=cwd,
+        capture_output=True,
+        text=True,
+        errors="replace",
+        timeout=2 * PATIENCE,
+    )
+    if check:
+        assert process.returncode == 0, f"exit status {process.returncode}\n{process.stdout}\n{process.stderr}"
+    return process
+
+
+def tensorflow_folder():
+    """Where the official wheel is installed, found without importing it."""
+    return Path(importlib.util.find_spec("tensorflow").origin).parent
+
+
+def in_thread(function, *arguments, **keywords):
+    """Start a call on a daemon thread, so that a hang fails one test and not the whole run."""
+    future = Future()
+
+    def call():
+        try:
+            future.set_result(function(*arguments, **keywords))
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=call, daemon=True).start()
+    return future
+
+
+class Queue:
+    """A FIFO queue of float32 values in the default graph. Dequeuing from an empty one blocks a run."""
+
+    def __init__(self):
+        self.handle = tf.ops.fifo_queue_v2(component_types=[tf.float32])
+        self.item = tf.placeholder(tf.float32)
+        self.enqueue = tf.ops.queue_enqueue_v2(self.handle, [self.item])
+        self.dequeue = tf.ops.queue_dequeue_v2(self.handle, component_types=[tf.float32])[0]
+
+
+def start_blocked_run(session):
+    """Start a run that blocks inside TensorFlow. Returns its future and the queue whose next item it waits for."""
+    with session.graph.as_default():
+        entered, gate = Queue(), Queue()
+        with tf.control_dependencies([entered.enqueue]):
+            blocked = tf.ops.queue_dequeue_v2(gate.handle, component_types=[tf.float32])[0]
+    future = in_thread(session.run, blocked, {entered.item: 0})
+    session.run(entered.dequeue, timeout=PATIENCE)
+    return future, gate
+
+
+def aligned_array(size, offset=0):
+    """The float32 values 0, 1, 2... starting `offset` bytes past a 64-byte boundary."""
+    block = np.empty(4 * size + 64 + offset, np.uint8)
+    start = -block.ctypes.data % 64 + offset
+    array = block[start : start + 4 * size].view(np.float32)
+    array[:] = np.arange(size)
+    return array
+
+
+def assert_identical(actual, expected):
+    """Same dtype, shape and bits, so NaN payloads and the sign of zero count."""
+    actual, expected = np.asarray(actual), np.asarray(expected)
+    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+    if expected.dtype == object:
+        assert actual.tolist() == expected.tolist()
+    else:
+        assert actual.tobytes() == expected.tobytes(), f"{actual} != {expected}"
