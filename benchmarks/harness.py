@@ -1,0 +1,107 @@
+"""What a benchmark row is, and how it is timed."""
+
+import gc
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+ROUND_SECONDS = 0.1
+
+Call = Callable[[], Any]
+
+
+@dataclass
+class Contest:
+    """One piece of work, done in each way. `official` and `ours` return their results, which must agree."""
+
+    official: Call
+    ours: Call
+    floor: Call | None = None
+    # Turns a result into arrays to compare, outside the timing.
+    answer: Callable[[Any], Any] = lambda result: result
+    # Called after the timing, for facts other than time.
+    remark: Callable[[], str] = str
+
+
+Prepare = Callable[[Path], Contest]
+
+
+@dataclass
+class Row:
+    name: str
+    target: float
+    rounds: int
+    prepare: Prepare
+
+
+@dataclass
+class Result:
+    """Median seconds a call."""
+
+    official: float
+    ours: float
+    floor: float | None
+    remark: str
+
+
+ROWS: list[Row] = []
+
+
+def row(name: str, *, target: float, rounds: int = 15) -> Callable[[Prepare], Prepare]:
+    """Register a function that takes a temporary folder and prepares a contest. `target` is the speed-up to reach."""
+
+    def register(prepare: Prepare) -> Prepare:
+        ROWS.append(Row(name, target, rounds, prepare))
+        return prepare
+
+    return register
+
+
+def check_same(expected: Any, actual: Any) -> None:
+    if isinstance(expected, dict):
+        np.testing.assert_equal(sorted(actual), sorted(expected))
+        for key in expected:
+            check_same(expected[key], actual[key])
+    elif np.asarray(expected).dtype.kind == "f":
+        np.testing.assert_equal(np.shape(actual), np.shape(expected))
+        np.testing.assert_allclose(actual, expected, rtol=1e-4, atol=1e-5)
+    else:
+        np.testing.assert_array_equal(actual, expected)
+
+
+def seconds_per_call(call: Call, repeats: int) -> float:
+    start = time.perf_counter()
+    for _ in range(repeats):
+        call()
+    return (time.perf_counter() - start) / repeats
+
+
+def repeats_for_a_round(call: Call) -> int:
+    """Also warms the call up."""
+    repeats = 1
+    while (seconds := seconds_per_call(call, repeats)) * repeats < ROUND_SECONDS / 2:
+        repeats *= 4
+    return max(1, round(ROUND_SECONDS / seconds))
+
+
+def measure(contest: Contest, rounds: int) -> Result:
+    check_same(contest.answer(contest.official()), contest.answer(contest.ours()))
+    calls = [contest.official, contest.ours, *([contest.floor] if contest.floor else [])]
+    repeats = [repeats_for_a_round(call) for call in calls]
+    samples: list[list[float]] = [[] for _ in calls]
+    # The collector stays on, as in a real program, but does not walk the official package's modules.
+    gc.collect()
+    gc.freeze()
+    for round_number in range(rounds):
+        # The ways take turns, in a rotating order, so that drift in the machine's speed reaches all alike.
+        for turn in range(len(calls)):
+            index = (round_number + turn) % len(calls)
+            gc.collect()
+            samples[index].append(seconds_per_call(calls[index], repeats[index]))
+    official, ours, *floor = map(statistics.median, samples)
+    return Result(official, ours, floor[0] if floor else None, contest.remark())

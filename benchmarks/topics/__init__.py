@@ -1,0 +1,1 @@
+"""One module of rows for each topic. run.py imports them all."""
