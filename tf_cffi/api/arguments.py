@@ -1,0 +1,107 @@
+"""Reading the arguments of conveniences without adding nodes: dtypes, ranks, axes and alternative keywords."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any, TypeVar
+
+import numpy as np
+
+from .. import ops
+from ..core import dtypes
+from ..core.arrays import as_array
+from ..core.dtypes import DType
+from ..core.operand import Operand, TensorLike
+from ..dispatch import _operands, constant_value, convert
+
+_T = TypeVar("_T")
+
+
+def either(name: str, value: _T | None, alias: str, alias_value: _T | None) -> _T | None:
+    """The value of an argument that goes by two keywords."""
+    if alias_value is None:
+        return value
+    if value is not None:
+        raise ValueError(f"{name} and {alias} are two names for one argument: pass only one of them")
+    return alias_value
+
+
+def required(name: str, value: _T | None) -> _T:
+    """An argument that has a default only because it follows one with two keywords."""
+    if value is None:
+        raise TypeError(f"the argument {name} is required")
+    return value
+
+
+def operands_in(*values: object) -> list[Operand]:
+    """The operands among `values` and inside their lists and tuples."""
+    return _operands(values)
+
+
+def as_operand(value: TensorLike, *neighbours: object) -> Operand:
+    """Something with a dtype and a shape, where `neighbours` live. Unlike `convert`, this does not read a variable."""
+    return value if isinstance(value, Operand) else convert(value, near=neighbours)
+
+
+def dtype_of(*values: TensorLike) -> DType:
+    """The dtype that `values` share as inputs of one op: that of the first operand, else the first value's own."""
+    for value in values:
+        if isinstance(value, Operand):
+            return value.dtype
+    nested = operands_in(*values)
+    return nested[0].dtype if nested else as_array(values[0])[1]
+
+
+def named(value: TensorLike, name: str | None) -> Operand:
+    """The result of a convenience that had nothing to compute; a node only if it must carry a name."""
+    return convert(value) if name is None else ops.identity(value, name)
+
+
+def known_shape(value: Operand, purpose: str) -> tuple[int | None, ...]:
+    shape = value.shape
+    if shape is None:
+        raise ValueError(f"{purpose} needs the rank of {value!r}: give it a shape with set_shape")
+    return shape
+
+
+def dimensions(value: Operand, purpose: str) -> list[Any]:
+    """The size of each axis: an int where it is known, else a scalar that is computed at run time."""
+    shape = known_shape(value, purpose)
+    if None not in shape:
+        return list(shape)
+    computed = ops.unpack(ops.shape(value), len(shape))
+    return [late if size is None else size for size, late in zip(shape, computed, strict=True)]
+
+
+def positive_axis(axis: int, rank: int) -> int:
+    axis = operator.index(axis)
+    if not -rank <= axis < rank:
+        raise ValueError(f"axis {axis} is out of range for rank {rank}")
+    return axis % rank
+
+
+def static_axes(axes: TensorLike, purpose: str) -> list[int]:
+    """One axis or several, as ints."""
+    value = constant_value(axes)
+    if value is None:
+        raise ValueError(f"{purpose} needs axes that are known while the graph is built, not {axes!r}")
+    return [operator.index(axis) for axis in value.ravel()]
+
+
+def index_dtype(*values: int) -> DType:
+    return dtypes.int32 if all(-(2**31) <= value < 2**31 for value in values) else dtypes.int64
+
+
+def shape_input(shape: Any) -> Any:
+    """A shape argument as an op's input: an integer array if it is made of numbers, else an operand."""
+    if isinstance(shape, Operand):
+        return ops.reshape(shape, [1]) if shape.shape == () else shape
+    if operands_in(shape):
+        return convert(shape)
+    try:
+        sizes = [operator.index(size) for size in (shape if np.ndim(shape) else [shape])]
+    except TypeError:
+        raise TypeError(f"a shape must be made of integers, not {shape!r}; tf.shape gives unknown sizes") from None
+    if any(size < 0 for size in sizes):
+        raise ValueError(f"a shape cannot have negative sizes: {shape!r}")
+    return np.array(sizes, index_dtype(*sizes).numpy)

@@ -1,0 +1,140 @@
+"""Asking for a tensor's shape, and rearranging, joining and splitting tensors."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import ops
+from ..core import dtypes
+from ..core.dtypes import DTypeLike
+from ..core.operand import Operand, TensorLike
+from ..core.shapes import is_known
+from ..dispatch import constant
+from .arguments import as_operand, either, named, positive_axis, required, static_axes
+
+broadcast_to = ops.broadcast_to
+identity = ops.identity
+reshape = ops.reshape
+reverse = ops.reverse_v2
+stop_gradient = ops.stop_gradient
+tile = ops.tile
+
+
+def shape(
+    input: TensorLike, name: str | None = None, out_type: DTypeLike = dtypes.int32, optimize: bool = True
+) -> Operand:
+    """The shape as a vector. With `optimize`, it is a constant if the static shape is complete."""
+    input = as_operand(input)
+    if optimize and is_known(input.shape):
+        return constant(np.array(input.shape, np.int64).tolist(), out_type, name, near=(input,))
+    return ops.shape(input, out_type, name)
+
+
+def size(input: TensorLike, name: str | None = None, out_type: DTypeLike = dtypes.int32) -> Operand:
+    """The number of elements."""
+    input = as_operand(input)
+    if is_known(input.shape):
+        return constant(math.prod(input.shape), out_type, name, near=(input,))
+    return ops.size(input, out_type, name)
+
+
+def rank(input: TensorLike, name: str | None = None) -> Operand:
+    """The number of axes."""
+    input = as_operand(input)
+    if input.shape is not None:
+        return constant(len(input.shape), dtypes.int32, name, near=(input,))
+    return ops.rank(input, name)
+
+
+def transpose(
+    a: TensorLike, perm: TensorLike | None = None, name: str | None = None, conjugate: bool = False
+) -> Operand:
+    """`a` with its axes in the order `perm`, by default reversed."""
+    a = as_operand(a, perm)
+    if perm is None:
+        perm = ops.range(ops.rank(a) - 1, -1, -1) if a.shape is None else np.arange(len(a.shape), dtype=np.int32)[::-1]
+    return (ops.conjugate_transpose if conjugate and a.dtype.is_complex else ops.transpose)(a, perm, name)
+
+
+def expand_dims(
+    input: TensorLike, axis: TensorLike | None = None, name: str | None = None, dim: TensorLike | None = None
+) -> Operand:
+    """`input` with a new axis of length 1."""
+    return ops.expand_dims(input, required("axis", either("axis", axis, "dim", dim)), name)
+
+
+def squeeze(
+    input: TensorLike,
+    axis: int | Sequence[int] | None = None,
+    name: str | None = None,
+    squeeze_dims: int | Sequence[int] | None = None,
+) -> Operand:
+    """`input` without the given axes of length 1, by default without all of them."""
+    axis = either("axis", axis, "squeeze_dims", squeeze_dims)
+    return ops.squeeze(input, None if axis is None else static_axes(axis, "squeeze"), name)
+
+
+def concat(values: Any, axis: TensorLike, name: str | None = None) -> Operand:
+    """The tensors in `values` joined along an existing axis."""
+    if not isinstance(values, (list, tuple)):
+        values = [values]
+    if not values:
+        raise ValueError("concat needs at least one tensor")
+    return named(values[0], name) if len(values) == 1 else ops.concat_v2(list(values), axis, name)
+
+
+def stack(values: Any, axis: int = 0, name: str | None = None) -> Operand:
+    """The tensors in `values` joined along a new axis."""
+    values = unstack(values) if isinstance(values, Operand) else list(values)
+    if not values and axis == 0:
+        return constant([], name=name)
+    return ops.pack(values, axis, name)
+
+
+def unstack(value: TensorLike, num: int | None = None, axis: int = 0, name: str | None = None) -> list[Operand]:
+    """The `num` slices of `value` along `axis`; `num` is needed only if the static shape does not give it."""
+    value = as_operand(value)
+    if num is None and value.shape is not None:
+        num = value.shape[positive_axis(axis, len(value.shape))]
+    if num is None:
+        raise ValueError(f"unstack needs num, because the length of axis {axis} is not known in shape {value.shape}")
+    return ops.unpack(value, num, axis, name)
+
+
+def split(
+    value: TensorLike, num_or_size_splits: Any, axis: TensorLike = 0, num: int | None = None, name: str | None = None
+) -> list[Operand]:
+    """`value` cut along `axis` into a number of equal parts, or into parts of given sizes, of which one may be -1."""
+    if isinstance(num_or_size_splits, (int, np.integer)):
+        return ops.split(axis, value, operator.index(num_or_size_splits), name)
+    sizes = as_operand(num_or_size_splits, value, axis)
+    if sizes.shape is not None and len(sizes.shape) != 1:
+        raise ValueError(f"num_or_size_splits must be an int or a vector of sizes, but has shape {sizes.shape}")
+    if num is None and sizes.shape is not None:
+        num = sizes.shape[0]
+    if num is None:
+        raise ValueError("split needs num, because the length of num_or_size_splits is not known")
+    return ops.split_v(value, sizes, axis, num, name)
+
+
+def pad(
+    tensor: TensorLike,
+    paddings: TensorLike,
+    mode: str = "CONSTANT",
+    name: str | None = None,
+    constant_values: TensorLike = 0,
+) -> Operand:
+    """`tensor` with `paddings[axis] = (before, after)` elements added; `mode` is CONSTANT, REFLECT or SYMMETRIC."""
+    mode = mode.upper()
+    if mode in ("REFLECT", "SYMMETRIC"):
+        return ops.mirror_pad(tensor, paddings, mode, name)
+    if mode != "CONSTANT":
+        raise ValueError(f"mode must be CONSTANT, REFLECT or SYMMETRIC, not {mode!r}")
+    if isinstance(constant_values, int) and constant_values == 0:
+        return ops.pad(tensor, paddings, name)
+    return ops.pad_v2(as_operand(tensor, paddings, constant_values), paddings, constant_values, name)

@@ -1,0 +1,199 @@
+"""Tensors made from nothing: constants, placeholders, fills, ranges and one-hot rows."""
+
+from __future__ import annotations
+
+import builtins
+import math
+import typing
+from typing import Any
+
+import numpy as np
+
+from .. import dispatch, ops
+from ..core import dtypes
+from ..core.arrays import as_array
+from ..core.dtypes import DType, DTypeLike, as_dtype
+from ..core.operand import Operand, TensorLike
+from ..core.operation import Output
+from ..core.shapes import ShapeLike, is_known
+from ..dispatch import beside, convert
+from . import arrays
+from .arguments import as_operand, dtype_of, known_shape, positive_axis, shape_input
+from .math import cast
+
+# Above this many elements a Fill node keeps the graph smaller than a constant would.
+_LARGEST_FILLED_CONSTANT = 1000
+
+
+def constant(
+    value: TensorLike,
+    dtype: DTypeLike | None = None,
+    shape: ShapeLike = None,
+    name: str | None = None,
+    verify_shape: bool = False,
+) -> Operand:
+    """A constant. With `shape`, the elements are laid out in that shape and the last one fills what remains."""
+    if shape is None:
+        return dispatch.constant(value, dtype, name)
+    array, dtype = as_array(value, None if dtype is None else as_dtype(dtype))
+    sizes = tuple(shape_input(shape).tolist())
+    missing = math.prod(sizes) - array.size
+    if (verify_shape and array.shape != sizes) or (missing and not array.size) or (missing < 0 and array.ndim):
+        raise ValueError(f"a value of shape {array.shape} does not fit a constant of shape {sizes}")
+    if missing:
+        flat = array.ravel()
+        array = np.concatenate([flat[:-1], flat[-1:].repeat(missing + 1)])
+    return dispatch.constant(array.reshape(sizes), dtype, name)
+
+
+def convert_to_tensor(value: TensorLike, dtype: DTypeLike | None = None, name: str | None = None) -> Operand:
+    """`value` as an input for ops: a variable is read, and a Python or NumPy value becomes a constant."""
+    return convert(value, dtype, name=name)
+
+
+def placeholder(dtype: DTypeLike, shape: ShapeLike = None, name: str | None = None) -> Output:
+    """An input of the graph, which every run that needs it must feed."""
+    return typing.cast(Output, ops.placeholder(dtype, shape, name))
+
+
+def placeholder_with_default(input: TensorLike, shape: ShapeLike, name: str | None = None) -> Output:
+    """An input of the graph that is `input` in the runs that do not feed it."""
+    return typing.cast(Output, ops.placeholder_with_default(input, shape, name))
+
+
+def fill(dims: TensorLike, value: TensorLike, name: str | None = None) -> Operand:
+    """A tensor of shape `dims` with the scalar `value` everywhere."""
+    return ops.fill(shape_input(dims), value, name)
+
+
+def zeros(shape: TensorLike, dtype: DTypeLike = dtypes.float32, name: str | None = None) -> Operand:
+    """A tensor of zeros (False for bool, empty for strings)."""
+    return _filled(shape, 0, as_dtype(dtype), name)
+
+
+def ones(shape: TensorLike, dtype: DTypeLike = dtypes.float32, name: str | None = None) -> Operand:
+    """A tensor of ones (True for bool)."""
+    return _filled(shape, 1, as_dtype(dtype), name)
+
+
+def zeros_like(
+    tensor: TensorLike, dtype: DTypeLike | None = None, name: str | None = None, optimize: bool = True
+) -> Operand:
+    """Zeros in the shape of `tensor`. With `optimize`, a known shape makes them independent of its value."""
+    return _filled_like(as_operand(tensor), 0, dtype, name, optimize)
+
+
+def ones_like(
+    tensor: TensorLike, dtype: DTypeLike | None = None, name: str | None = None, optimize: bool = True
+) -> Operand:
+    """Ones in the shape of `tensor`. With `optimize`, a known shape makes them independent of its value."""
+    return _filled_like(as_operand(tensor), 1, dtype, name, optimize)
+
+
+def range(
+    start: TensorLike,
+    limit: TensorLike | None = None,
+    delta: TensorLike = 1,
+    dtype: DTypeLike | None = None,
+    name: str | None = None,
+) -> Operand:
+    """Numbers from `start` up to but excluding `limit`, by default in the widest dtype of the arguments."""
+    bounds = (0, start, delta) if limit is None else (start, limit, delta)
+    if dtype is None:
+        dtype = max(map(dtype_of, bounds), key=lambda candidate: (candidate.is_floating, candidate.size))
+    start, limit, delta = (cast(b, dtype) if isinstance(b, Operand) else convert(b, dtype, near=bounds) for b in bounds)
+    return ops.range(start, limit, delta, name)
+
+
+def linspace(start: TensorLike, stop: TensorLike, num: TensorLike, name: str | None = None, axis: int = 0) -> Operand:
+    """`num` evenly spaced values from `start` to `stop`, both included, along a new `axis`."""
+    with beside(start, stop, num):
+        ends = dispatch.convert_all(start, stop)
+        dtype = dtypes.float64 if ends[0].dtype.is_integer else ends[0].dtype
+        rank = max(len(known_shape(end, "linspace")) for end in ends)
+        first, last = (ops.expand_dims(cast(end, dtype), -1) if rank else cast(end, dtype) for end in ends)
+        fractions: Any
+        if isinstance(num, Operand):
+            steps = ops.maximum(num - 1, 1)
+            steps.set_shape(())
+            fractions = cast(range(num), dtype) / cast(steps, dtype)
+        else:
+            fractions = np.linspace(0, 1, typing.cast(int, num)).astype(dtype.numpy)
+        axis = positive_axis(axis, rank + 1)
+        # Weighing both ends, unlike adding steps, reaches `stop` exactly.
+        result = ops.add_v2(first * (1 - fractions), last * fractions, name if axis == rank else None)
+        order = [*builtins.range(axis), rank, *builtins.range(axis, rank)]
+        return result if axis == rank else ops.transpose(result, order, name)
+
+
+def eye(
+    num_rows: TensorLike,
+    num_columns: TensorLike | None = None,
+    batch_shape: TensorLike | None = None,
+    dtype: DTypeLike = dtypes.float32,
+    name: str | None = None,
+) -> Operand:
+    """An identity matrix, or one for each position of `batch_shape`."""
+    columns = num_rows if num_columns is None else num_columns
+    with beside(num_rows, columns, batch_shape):
+        if batch_shape is None:
+            return one_hot(range(num_rows), columns, dtype=dtype, name=name)
+        shape = ops.concat_v2([shape_input(batch_shape), shape_input([num_rows, columns])], 0)
+        return ops.broadcast_to(eye(num_rows, columns, dtype=dtype), shape, name)
+
+
+def one_hot(
+    indices: TensorLike,
+    depth: TensorLike,
+    on_value: TensorLike | None = None,
+    off_value: TensorLike | None = None,
+    axis: int | None = None,
+    dtype: DTypeLike | None = None,
+    name: str | None = None,
+) -> Operand:
+    """`on_value` (1) at each index and `off_value` (0) elsewhere, along a new axis of length `depth`."""
+    given = [value for value in (on_value, off_value) if value is not None]
+    dtype = as_dtype(dtype) if dtype is not None else dtype_of(*given) if given else dtypes.float32
+    near = (indices, depth, *given)
+    on = convert(_scalar(1, dtype) if on_value is None else on_value, dtype, near=near)
+    off = convert(_scalar(0, dtype) if off_value is None else off_value, dtype, near=near)
+    if not isinstance(indices, Operand):
+        indices = convert(indices, near=near)
+    return ops.one_hot(indices, depth, on, off, axis, name)
+
+
+def sequence_mask(
+    lengths: TensorLike, maxlen: TensorLike | None = None, dtype: DTypeLike = dtypes.bool_, name: str | None = None
+) -> Operand:
+    """True at the first `lengths` positions of a new last axis, which is `maxlen` or the longest length long."""
+    lengths = convert(lengths, near=(maxlen,))
+    if maxlen is None:
+        maxlen = ops.maximum(ops.max(ops.reshape(lengths, [-1]), 0), 0)
+    with beside(lengths):
+        positions = range(maxlen)
+    return cast(positions < ops.expand_dims(cast(lengths, positions.dtype), -1), dtype, name)
+
+
+def _scalar(number: int, dtype: DType) -> np.ndarray[Any, Any]:
+    if dtype is dtypes.string and number == 0:
+        return np.array(b"", object)
+    if dtype in (dtypes.string, dtypes.resource, dtypes.variant):
+        raise TypeError(f"there is no {number} of dtype {dtype.name}")
+    return np.array(number).astype(dtype.numpy)
+
+
+def _filled(shape: TensorLike, number: int, dtype: DType, name: str | None) -> Operand:
+    sizes, scalar = shape_input(shape), _scalar(number, dtype)
+    if not isinstance(sizes, Operand) and math.prod(sizes.tolist()) <= _LARGEST_FILLED_CONSTANT:
+        return dispatch.constant(np.full(sizes, scalar), dtype, name)
+    return ops.fill(sizes, convert(scalar, dtype, near=(sizes,)), name)
+
+
+def _filled_like(tensor: Operand, number: int, dtype: DTypeLike | None, name: str | None, optimize: bool) -> Operand:
+    dtype = tensor.dtype if dtype is None else as_dtype(dtype)
+    if optimize and is_known(tensor.shape) and dtype is not dtypes.variant:
+        with beside(tensor):
+            return _filled(tensor.shape, number, dtype, name)
+    if dtype is tensor.dtype:
+        return ops.ones_like(tensor, name) if number else ops.zeros_like(tensor, name)
+    return _filled(arrays.shape(tensor, optimize=optimize), number, dtype, name)

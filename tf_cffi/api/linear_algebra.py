@@ -1,0 +1,168 @@
+"""Matrix products, contractions and norms."""
+
+from __future__ import annotations
+
+import re
+import string
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import ops
+from ..core.dtypes import DTypeLike
+from ..core.operand import Operand, TensorLike
+from ..dispatch import apply, convert, convert_all
+from . import math
+from .arguments import either, known_shape, positive_axis, static_axes
+from .reductions import reduce_max, reduce_sum
+
+_TERM = r"[a-zA-Z]*(?:\.\.\.)?[a-zA-Z]*"
+_EQUATION = re.compile(rf"({_TERM}(?:,{_TERM})*)(?:->({_TERM}))?")
+_LABEL = re.compile(r"\.\.\.|[a-zA-Z]")
+
+
+def matmul(
+    a: TensorLike,
+    b: TensorLike,
+    transpose_a: bool = False,
+    transpose_b: bool = False,
+    adjoint_a: bool = False,
+    adjoint_b: bool = False,
+    a_is_sparse: bool = False,
+    b_is_sparse: bool = False,
+    output_type: DTypeLike | None = None,
+    name: str | None = None,
+) -> Operand:
+    """The matrix product over the last two axes; the axes before them broadcast. The sparsity hints have no effect."""
+    if not (isinstance(a, Operand) and isinstance(b, Operand)):
+        a, b = convert_all(a, b)
+    a_shape, b_shape = a.shape, b.shape
+    plain = a_shape is not None and b_shape is not None and len(a_shape) == len(b_shape) == 2 and output_type is None
+    if transpose_a or transpose_b or adjoint_a or adjoint_b:
+        if (transpose_a and adjoint_a) or (transpose_b and adjoint_b):
+            raise ValueError("a matrix can be transposed or adjoint, but not both")
+        # MatMul can only transpose and BatchMatMul only take adjoints; a conjugate turns one into the other.
+        if adjoint_a if plain else transpose_a:
+            a = math.conj(a)
+        if adjoint_b if plain else transpose_b:
+            b = math.conj(b)
+        transpose_a, transpose_b = transpose_a or adjoint_a, transpose_b or adjoint_b
+    elif plain:  # the commonest call, spared the cost of four attributes
+        return apply("MatMul", (a, b), {}, name)
+    if plain:
+        return ops.mat_mul(a, b, transpose_a, transpose_b, name=name)
+    if output_type is None:
+        return ops.batch_mat_mul_v2(a, b, transpose_a, transpose_b, name=name)
+    return ops.batch_mat_mul_v3(a, b, output_type, transpose_a, transpose_b, name=name)
+
+
+def einsum(equation: str, *inputs: TensorLike, name: str | None = None) -> Operand:
+    """A sum of products in Einstein's notation, as in NumPy. Several inputs are contracted from left to right."""
+    match = _EQUATION.fullmatch("".join(equation.split()))
+    if match is None:
+        raise ValueError(f"{equation!r} is not an einsum equation such as 'ij,jk->ik'")
+    terms, output = match[1].split(","), match[2]
+    if len(terms) != len(inputs):
+        raise ValueError(f"{equation!r} describes {len(terms)} inputs, but {len(inputs)} were given")
+    labels = _LABEL.findall(match[1])
+    if output is None:
+        output = "".join(sorted({label for label in labels if label == "..." or labels.count(label) == 1}))
+    if unknown := set(output) - set(match[1]) - {"."}:
+        raise ValueError(f"the output of {equation!r} has labels that no input has: {sorted(unknown)}")
+    operands = convert_all(*inputs)
+    while len(terms) > 2:
+        needed = {"...", *output, *"".join(terms[2:])}
+        kept = "".join(label for label in dict.fromkeys(_LABEL.findall(terms[0] + terms[1])) if label in needed)
+        operands[:2] = [ops.einsum(operands[:2], f"{terms[0]},{terms[1]}->{kept}")]
+        terms[:2] = [kept]
+    return ops.einsum(operands, f"{','.join(terms)}->{output}", name)
+
+
+def tensordot(a: TensorLike, b: TensorLike, axes: Any, name: str | None = None) -> Operand:
+    """Contracts the last `axes` axes of `a` with the first of `b`, or the axes `axes[0]` with `axes[1]`."""
+    a, b = convert_all(a, b)
+    a_rank, b_rank = len(known_shape(a, "tensordot")), len(known_shape(b, "tensordot"))
+    if isinstance(axes, (int, np.integer)):
+        if not 0 <= axes <= min(a_rank, b_rank):
+            raise ValueError(f"cannot contract {axes} axes of shapes {a.shape} and {b.shape}")
+        axes = list(range(-axes, 0)), list(range(axes))
+    a_axes, b_axes = (static_axes(side, "tensordot") for side in axes)
+    a_axes, b_axes = [positive_axis(i, a_rank) for i in a_axes], [positive_axis(i, b_rank) for i in b_axes]
+    if not len(a_axes) == len(b_axes) == len(set(a_axes)) == len(set(b_axes)):
+        raise ValueError(f"tensordot needs equally many distinct axes on each side, not {a_axes} and {b_axes}")
+    a_labels, b_labels = list(string.ascii_lowercase[:a_rank]), list(string.ascii_uppercase[:b_rank])
+    for a_axis, b_axis in zip(a_axes, b_axes, strict=True):
+        b_labels[b_axis] = a_labels[a_axis]
+    free = [label for label in a_labels + b_labels if (label in a_labels) != (label in b_labels)]
+    return ops.einsum([a, b], f"{''.join(a_labels)},{''.join(b_labels)}->{''.join(free)}", name)
+
+
+def norm(
+    tensor: TensorLike,
+    ord: float | str = "euclidean",
+    axis: int | Sequence[int] | None = None,
+    keepdims: bool | None = None,
+    name: str | None = None,
+    keep_dims: bool | None = None,
+) -> Operand:
+    """The `ord`-norm of all elements, of the vectors along one axis, or of the matrices along a pair of axes."""
+    keepdims = either("keepdims", keepdims, "keep_dims", keep_dims)
+    x = convert(tensor)
+    axes = None if axis is None else static_axes(axis, "norm")
+    if axes is not None and len(axes) != 1 and ord not in ("euclidean", "fro"):
+        result = _induced_norm(x, ord, axes, keepdims)
+    elif ord in ("euclidean", 2) or (ord == "fro" and axes is not None and len(axes) == 2):
+        result = ops.sqrt(reduce_sum(_squared_magnitude(x), axes, keepdims))
+    elif isinstance(ord, str) or ord <= 0:
+        raise ValueError(f"ord must be 'euclidean' or a positive number for a vector norm, not {ord!r}")
+    elif ord in (1, np.inf):
+        result = (reduce_sum if ord == 1 else reduce_max)(math.abs(x), axes, keepdims)
+    else:
+        result = reduce_sum(math.abs(x) ** ord, axes, keepdims) ** (1 / ord)
+    # As in the official package, only the 2-norms of complex numbers stay complex.
+    return math.cast(result, x.dtype if ord in ("euclidean", "fro", 2) else result.dtype, name)
+
+
+def clip_by_norm(
+    t: TensorLike, clip_norm: TensorLike, axes: TensorLike | None = None, name: str | None = None
+) -> Operand:
+    """`t`, scaled down where its Euclidean norm along `axes` exceeds `clip_norm`."""
+    t = convert(t, near=(clip_norm, axes))
+    squares = reduce_sum(ops.square(t), axes, keepdims=True)
+    # The root has an infinite slope at zero, so it must not see one.
+    positive = squares > 0
+    length = ops.select_v2(positive, ops.sqrt(ops.select_v2(positive, squares, 1)), squares)
+    return ops.real_div(t * clip_norm, ops.maximum(length, clip_norm), name)
+
+
+def l2_normalize(
+    x: TensorLike,
+    axis: TensorLike | None = None,
+    epsilon: float = 1e-12,
+    name: str | None = None,
+    dim: TensorLike | None = None,
+) -> Operand:
+    """`x` divided by its Euclidean norm along `axis`, or by `sqrt(epsilon)` if that is larger."""
+    axis = either("axis", axis, "dim", dim)
+    x = convert(x, near=(axis,))
+    squares = reduce_sum(_squared_magnitude(x), axis, keepdims=True)
+    return ops.mul(x, math.cast(ops.rsqrt(ops.maximum(squares, epsilon)), x.dtype), name)
+
+
+def _squared_magnitude(x: Operand) -> Operand:
+    return math.real(x * ops.conj(x)) if x.dtype.is_complex else ops.square(x)
+
+
+def _induced_norm(x: Operand, order: float | str, axes: list[int], keepdims: bool | None) -> Operand:
+    if len(axes) != 2 or order not in (1, 2, np.inf):
+        raise ValueError(f"a matrix norm needs two axes and ord 'euclidean', 'fro', 1, 2 or inf, not {axes}, {order!r}")
+    if order != 2:
+        return reduce_max(reduce_sum(math.abs(x), axes[0 if order == 1 else 1], keepdims=True), axes, keepdims)
+    rank = len(known_shape(x, "the spectral norm"))
+    axes = [positive_axis(axis, rank) for axis in axes]
+    matrices = ops.transpose(x, [axis for axis in range(rank) if axis not in axes] + axes)
+    result = ops.max(math.real(ops.svd(matrices, compute_uv=False)[0]), -1)
+    for axis in sorted(axes) if keepdims else ():
+        result = ops.expand_dims(result, axis)
+    return result

@@ -1,0 +1,168 @@
+"""Elementwise arithmetic, comparisons and casts."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from .. import ops
+from ..core import dtypes
+from ..core.dtypes import DTypeLike, as_dtype
+from ..core.operand import Operand, TensorLike
+from ..dispatch import convert_all
+from .arguments import as_operand, dtype_of, named
+
+acos = ops.acos
+acosh = ops.acosh
+asin = ops.asin
+asinh = ops.asinh
+atan = ops.atan
+atan2 = ops.atan2
+atanh = ops.atanh
+ceil = ops.ceil
+check_numerics = ops.check_numerics
+cos = ops.cos
+cosh = ops.cosh
+digamma = ops.digamma
+div_no_nan = ops.div_no_nan
+erf = ops.erf
+erfc = ops.erfc
+exp = ops.exp
+expm1 = ops.expm1
+floor = ops.floor
+floordiv = ops.floor_div
+floormod = mod = ops.floor_mod
+greater = ops.greater
+greater_equal = ops.greater_equal
+is_finite = ops.is_finite
+is_inf = ops.is_inf
+is_nan = ops.is_nan
+less = ops.less
+less_equal = ops.less_equal
+lgamma = ops.lgamma
+log = ops.log
+log1p = ops.log1p
+logical_and = ops.logical_and
+logical_not = ops.logical_not
+logical_or = ops.logical_or
+maximum = ops.maximum
+minimum = ops.minimum
+multiply = ops.mul
+negative = ops.neg
+pow = ops.pow
+realdiv = ops.real_div
+reciprocal = ops.reciprocal
+rint = ops.rint
+round = ops.round
+rsqrt = ops.rsqrt
+sigmoid = ops.sigmoid
+sign = ops.sign
+sin = ops.sin
+sinh = ops.sinh
+sqrt = ops.sqrt
+square = ops.square
+squared_difference = ops.squared_difference
+subtract = ops.sub
+tan = ops.tan
+tanh = ops.tanh
+
+
+def cast(x: TensorLike, dtype: DTypeLike, name: str | None = None) -> Operand:
+    """`x` in another dtype. Floats are truncated towards zero, and complex numbers lose their imaginary part."""
+    x, dtype = as_operand(x), as_dtype(dtype)
+    if x.dtype is dtype:
+        return named(x, name)
+    if dtypes.string in (x.dtype, dtype):
+        raise TypeError(f"cannot cast {x.dtype.name} to {dtype.name}: use ops.as_string or ops.string_to_number")
+    return ops.cast(x, dtype, name=name)
+
+
+def add(x: TensorLike, y: TensorLike, name: str | None = None) -> Operand:
+    """`x + y`. Strings are concatenated."""
+    return ops.add(x, y, name) if dtype_of(x, y) is dtypes.string else ops.add_v2(x, y, name)
+
+
+def add_n(inputs: Iterable[TensorLike], name: str | None = None) -> Operand:
+    """The sum of tensors that have one shape."""
+    terms = list(inputs)
+    if not terms:
+        raise ValueError("add_n needs at least one tensor")
+    return named(terms[0], name) if len(terms) == 1 else ops.add_n(terms, name)
+
+
+def truediv(x: TensorLike, y: TensorLike, name: str | None = None) -> Operand:
+    """`x / y`. Integers of up to 16 bits are divided as float32, and wider ones as float64."""
+    if dtype_of(x, y).is_integer:
+        x, y = convert_all(x, y)
+        if x.dtype.is_integer:
+            dtype = dtypes.float32 if x.dtype.size <= 2 else dtypes.float64
+            x, y = ops.cast(x, dtype), ops.cast(y, dtype)
+    return ops.real_div(x, y, name)
+
+
+divide = truediv
+
+
+def div(x: TensorLike, y: TensorLike, name: str | None = None) -> Operand:
+    """`x // y` for integers and `x / y` for everything else."""
+    x, y = convert_all(x, y)
+    return ops.floor_div(x, y, name) if x.dtype.is_integer else ops.real_div(x, y, name)
+
+
+def abs(x: TensorLike, name: str | None = None) -> Operand:
+    """The absolute value, which is real also for a complex `x`."""
+    x = as_operand(x)
+    return ops.complex_abs(x, x.dtype.real_dtype, name) if x.dtype.is_complex else ops.abs(x, name)
+
+
+def equal(x: TensorLike, y: TensorLike, name: str | None = None) -> Operand:
+    """Whether the elements are equal. On an `Output`, `==` compares identity instead."""
+    return ops.equal(x, y, name=name)
+
+
+def not_equal(x: TensorLike, y: TensorLike, name: str | None = None) -> Operand:
+    """Whether the elements differ. On an `Output`, `!=` compares identity instead."""
+    return ops.not_equal(x, y, name=name)
+
+
+def logical_xor(x: TensorLike, y: TensorLike, name: str | None = None) -> Operand:
+    """Whether exactly one of two booleans is true."""
+    if not (dtype := dtype_of(x, y)).is_bool:
+        raise TypeError(f"logical_xor needs booleans, not {dtype.name}")
+    return ops.not_equal(x, y, name=name)
+
+
+def clip_by_value(
+    t: TensorLike, clip_value_min: TensorLike, clip_value_max: TensorLike, name: str | None = None
+) -> Operand:
+    """`t` limited to an interval. An element that equals a bound keeps its gradient."""
+    t = as_operand(t, clip_value_min, clip_value_max)
+    return ops.maximum(ops.minimum(t, clip_value_max), clip_value_min, name)
+
+
+def complex(real: TensorLike, imag: TensorLike, name: str | None = None) -> Operand:
+    """Complex numbers from their two parts."""
+    real, imag = convert_all(real, imag)
+    return ops.complex(real, imag, dtypes.complex128 if real.dtype is dtypes.float64 else dtypes.complex64, name)
+
+
+def real(input: TensorLike, name: str | None = None) -> Operand:
+    """The real part."""
+    input = as_operand(input)
+    return ops.real(input, input.dtype.real_dtype, name) if input.dtype.is_complex else named(input, name)
+
+
+def imag(input: TensorLike, name: str | None = None) -> Operand:
+    """The imaginary part, which is zero for real numbers."""
+    input = as_operand(input)
+    return ops.imag(input, input.dtype.real_dtype, name) if input.dtype.is_complex else ops.zeros_like(input, name)
+
+
+def conj(x: TensorLike, name: str | None = None) -> Operand:
+    """The complex conjugate, which is `x` itself for real numbers."""
+    x = as_operand(x)
+    return ops.conj(x, name) if x.dtype.is_complex else named(x, name)
+
+
+def at_least_single(x: Operand) -> Operand:
+    """16-bit floats as float32, because sums of many of them overflow or stall."""
+    return cast(x, dtypes.float32) if x.dtype.is_floating and x.dtype.size < 4 else x

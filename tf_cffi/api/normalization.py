@@ -1,0 +1,97 @@
+"""Batch statistics, batch normalisation and dropout."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from .. import ops
+from ..core.operand import Operand, TensorLike
+from ..core.shapes import is_known
+from ..dispatch import beside, convert
+from . import random
+from .arguments import (
+    as_operand,
+    dimensions,
+    either,
+    named,
+    static_axes,
+)
+from .math import at_least_single, cast
+
+
+def moments(
+    x: TensorLike,
+    axes: Sequence[int],
+    shift: None = None,
+    name: str | None = None,
+    keep_dims: bool | None = None,
+    keepdims: bool | None = None,
+) -> tuple[Operand, Operand]:
+    """The mean and the variance along `axes`. `shift` has no effect."""
+    keepdims = bool(either("keepdims", keepdims, "keep_dims", keep_dims))
+    x, axes = convert(x), static_axes(axes, "moments")
+    precise = at_least_single(x)
+    mean = ops.mean(precise, axes, True)
+    # The variance is stationary in the mean, so that path would only add zeros to its gradient.
+    variance = ops.mean(ops.squared_difference(precise, ops.stop_gradient(mean)), axes, keepdims)
+    if axes and not keepdims:
+        mean = ops.squeeze(mean, axes)
+    return cast(mean, x.dtype, name and f"{name}/mean"), cast(variance, x.dtype, name and f"{name}/variance")
+
+
+def batch_normalization(
+    x: TensorLike,
+    mean: TensorLike,
+    variance: TensorLike,
+    offset: TensorLike | None,
+    scale: TensorLike | None,
+    variance_epsilon: TensorLike,
+    name: str | None = None,
+) -> Operand:
+    """`(x - mean) / sqrt(variance + variance_epsilon) * scale + offset`; `scale` and `offset` may be None."""
+    x = as_operand(x, mean, variance, offset, scale)
+    if not isinstance(variance, Operand):
+        variance = convert(variance, x.dtype, near=(x,))
+    # Folding the statistics first leaves one multiplication and one addition at the size of x.
+    factor = ops.rsqrt(variance + variance_epsilon)
+    if scale is not None:
+        factor = factor * scale
+    shift = -(factor * mean) if offset is None else ops.sub(offset, factor * mean)
+    return ops.add_v2(x * cast(factor, x.dtype), cast(shift, x.dtype), name)
+
+
+def dropout(
+    x: TensorLike,
+    keep_prob: Any = None,
+    noise_shape: Any = None,
+    seed: int | None = None,
+    name: str | None = None,
+    rate: Any = None,
+) -> Operand:
+    """Zeroes each element with probability `rate`, or `1 - keep_prob`, and scales the rest to keep the mean.
+
+    One choice is made for each element of `noise_shape`, which broadcasts to `x`; None in it is the size in `x`.
+    """
+    if (keep_prob is None) == (rate is None):
+        raise ValueError("dropout needs either rate or keep_prob")
+    if rate is None:
+        rate = 1 - keep_prob
+    x = convert(x, near=(rate, noise_shape))
+    if not x.dtype.is_floating:
+        raise TypeError(f"dropout needs floating-point numbers, not {x.dtype.name}")
+    if not isinstance(rate, Operand):
+        if not 0 <= rate < 1:
+            raise ValueError(f"the dropout rate must be at least 0 and less than 1, not {rate}")
+        if rate == 0:
+            return named(x, name)
+    if noise_shape is None:
+        noise_shape = x.shape if is_known(x.shape) else ops.shape(x)
+    elif isinstance(noise_shape, (list, tuple)) and any(size is None for size in noise_shape):
+        sizes = dimensions(x, "a noise_shape with None")[-len(noise_shape) :]
+        noise_shape = [size if given is None else given for given, size in zip(noise_shape, sizes, strict=True)]
+    with beside(x):
+        kept = random.random_uniform(noise_shape, dtype=x.dtype, seed=seed) >= rate
+    result = ops.select_v2(kept, x / (1 - rate), 0, name)
+    result.set_shape(x.shape)
+    return result

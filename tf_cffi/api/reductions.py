@@ -1,0 +1,141 @@
+"""Reductions and running totals along axes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Protocol
+
+import numpy as np
+
+from .. import ops
+from ..core import dtypes
+from ..core.dtypes import DTypeLike
+from ..core.operand import Operand, TensorLike
+from ..dispatch import convert
+from . import math
+from .arguments import as_operand, either
+
+_Kernel = Callable[[Operand, TensorLike, bool, str | None], Operand]
+
+
+class Reduction(Protocol):
+    """The signature that all `reduce_*` functions share."""
+
+    def __call__(
+        self,
+        input_tensor: TensorLike,
+        axis: TensorLike | None = None,
+        keepdims: bool | None = None,
+        name: str | None = None,
+        reduction_indices: TensorLike | None = None,
+        keep_dims: bool | None = None,
+    ) -> Operand: ...
+
+
+def _reduction(function_name: str, result: str, kernel: _Kernel) -> Reduction:
+    def reduce(
+        input_tensor: TensorLike,
+        axis: TensorLike | None = None,
+        keepdims: bool | None = None,
+        name: str | None = None,
+        reduction_indices: TensorLike | None = None,
+        keep_dims: bool | None = None,
+    ) -> Operand:
+        axis = either("axis", axis, "reduction_indices", reduction_indices)
+        keepdims = bool(either("keepdims", keepdims, "keep_dims", keep_dims))
+        x = as_operand(input_tensor, axis)
+        if axis is None:
+            if x.shape is not None:
+                axis = np.arange(len(x.shape), dtype=np.int32)
+            elif keepdims:
+                axis = ops.range(0, ops.rank(x), 1)
+            else:  # flattening lets shape inference see that the result is a scalar
+                x, axis = ops.reshape(x, [-1]), 0
+        return kernel(x, axis, keepdims, name)
+
+    reduce.__name__ = reduce.__qualname__ = function_name
+    reduce.__doc__ = f"{result} along `axis`, by default along all axes. `keepdims` keeps them with length 1."
+    return reduce
+
+
+def _logsumexp(x: Operand, axis: TensorLike, keepdims: bool, name: str | None) -> Operand:
+    x = convert(x)
+    # Any finite shift gives the same result, so it needs no gradient; the largest element avoids overflow.
+    largest = ops.stop_gradient(ops.max(x, axis, True))
+    shift = ops.select_v2(ops.is_finite(largest), largest, 0)
+    logarithm = ops.log(ops.sum(ops.exp(x - shift), axis, keepdims))
+    return ops.add_v2(logarithm, shift if keepdims else ops.sum(shift, axis), name)
+
+
+def _variance(x: Operand, axis: TensorLike, keepdims: bool, name: str | None) -> Operand:
+    if not (x.dtype.is_floating or x.dtype.is_complex):
+        raise TypeError(f"a variance needs real or complex numbers, not {x.dtype.name}: cast them first")
+    x = convert(x)
+    return ops.mean(math.real(ops.squared_difference(x, ops.mean(x, axis, True))), axis, keepdims, name)
+
+
+def _deviation(x: Operand, axis: TensorLike, keepdims: bool, name: str | None) -> Operand:
+    return ops.sqrt(_variance(x, axis, keepdims, None), name)
+
+
+reduce_sum = _reduction("reduce_sum", "The sum", ops.sum)
+reduce_mean = _reduction("reduce_mean", "The mean", ops.mean)
+reduce_prod = _reduction("reduce_prod", "The product", ops.prod)
+reduce_max = _reduction("reduce_max", "The largest element", ops.max)
+reduce_min = _reduction("reduce_min", "The smallest element", ops.min)
+reduce_all = _reduction("reduce_all", "Whether all elements are true", ops.all)
+reduce_any = _reduction("reduce_any", "Whether any element is true", ops.any)
+reduce_logsumexp = _reduction("reduce_logsumexp", "`log(sum(exp(x)))`, without overflow,", _logsumexp)
+reduce_variance = _reduction("reduce_variance", "The population variance", _variance)
+reduce_std = _reduction("reduce_std", "The population standard deviation", _deviation)
+
+
+def count_nonzero(
+    input_tensor: TensorLike,
+    axis: TensorLike | None = None,
+    keepdims: bool | None = None,
+    dtype: DTypeLike = dtypes.int64,
+    name: str | None = None,
+) -> Operand:
+    """The number of elements along `axis` that are not zero, false or the empty string."""
+    x = as_operand(input_tensor, axis)
+    nonzero = x if x.dtype.is_bool else ops.not_equal(x, b"" if x.dtype is dtypes.string else 0)
+    return reduce_sum(ops.cast(nonzero, dtype), axis, keepdims, name)
+
+
+def argmax(
+    input: TensorLike,
+    axis: TensorLike | None = None,
+    name: str | None = None,
+    dimension: TensorLike | None = None,
+    output_type: DTypeLike = dtypes.int64,
+) -> Operand:
+    """The position of the largest element along `axis`, by default the first axis."""
+    axis = either("axis", axis, "dimension", dimension)
+    return ops.arg_max(input, 0 if axis is None else axis, output_type, name)
+
+
+def argmin(
+    input: TensorLike,
+    axis: TensorLike | None = None,
+    name: str | None = None,
+    dimension: TensorLike | None = None,
+    output_type: DTypeLike = dtypes.int64,
+) -> Operand:
+    """The position of the smallest element along `axis`, by default the first axis."""
+    axis = either("axis", axis, "dimension", dimension)
+    return ops.arg_min(input, 0 if axis is None else axis, output_type, name)
+
+
+def cumsum(
+    x: TensorLike, axis: TensorLike = 0, exclusive: bool = False, reverse: bool = False, name: str | None = None
+) -> Operand:
+    """Running sums along `axis`. With `exclusive`, each leaves out its own element."""
+    return ops.cumsum(x, axis, exclusive, reverse, name)
+
+
+def cumprod(
+    x: TensorLike, axis: TensorLike = 0, exclusive: bool = False, reverse: bool = False, name: str | None = None
+) -> Operand:
+    """Running products along `axis`. With `exclusive`, each leaves out its own element."""
+    return ops.cumprod(x, axis, exclusive, reverse, name)
