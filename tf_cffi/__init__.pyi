@@ -196,6 +196,8 @@ from .core.session import Session as Session
 from .core.session import get_default_session as get_default_session
 from .core.tensor import Tensor as Tensor
 from .dispatch import is_constant as is_constant
+from .models.composite import RaggedValue as RaggedValue
+from .models.composite import SparseValue as SparseValue
 from .models.loading import load as load
 from .models.model import Model as Model
 from .variables import Variable as Variable

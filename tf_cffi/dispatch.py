@@ -60,7 +60,7 @@ def target_of(values: Iterable[Any]) -> Any:
     for value in values:
         if type(value) is Output:
             return value._home
-    for operand in _operands(values):
+    for operand in operands_in(values):
         if isinstance(operand._home, Graph):
             return operand._home
     return scopes.block.get() or get_default_graph()
@@ -77,7 +77,7 @@ def beside(*values: Any) -> AbstractContextManager[object]:
     return scopes.setting(scopes.block, target_of(values))
 
 
-def _operands(values: Iterable[Any], depth: int = 0) -> list[Operand]:
+def operands_in(values: Iterable[Any], depth: int = 0) -> list[Operand]:
     """The operands among the values, also in nested lists."""
     if depth > MAX_DEPTH:
         raise ValueError("The value is nested too deeply, or contains itself")
@@ -86,7 +86,7 @@ def _operands(values: Iterable[Any], depth: int = 0) -> list[Operand]:
         if isinstance(value, Operand):
             found.append(value)
         elif isinstance(value, (list, tuple)) and not _PLAIN.issuperset(map(type, value)):
-            found += _operands(value, depth + 1)
+            found += operands_in(value, depth + 1)
     return found
 
 
@@ -97,7 +97,7 @@ def _operand(target: Any, value: Any, dtype: DType | None, name: str | None = No
             with scopes.setting(scopes.block, target):
                 value = value._as_input(as_handle)
         return value if value._home is target else target._take(value)
-    if isinstance(value, (list, tuple)) and (inside := _operands(value)):
+    if isinstance(value, (list, tuple)) and (inside := operands_in(value)):
         return apply("Pack", ([_operand(target, item, inside[0].dtype) for item in value],), {}, name)
     if isinstance(value, Operation):
         raise TypeError(f"{value!r} is an operation, not a tensor: use one of its `outputs`")
@@ -127,7 +127,7 @@ def _gather(
             and (operand := value if isinstance(value, Operand) else _first_operand(value)) is not None
         ):
             settled.setdefault(argument.type_attr, operand.dtype)
-    operands = []
+    operands: list[Any] = []
     for argument, value in pairs:
         attr = argument.type_attr
         try:
@@ -145,7 +145,7 @@ def _gather(
 
 
 def _first_operand(value: Any) -> Operand | None:
-    return next(iter(_operands(value)), None) if isinstance(value, (list, tuple)) else None
+    return next(iter(operands_in(value)), None) if isinstance(value, (list, tuple)) else None
 
 
 def _choose(values: Sequence[Any], default: DType | None = None, allowed: Sequence[DType] | None = None) -> DType:
@@ -189,7 +189,7 @@ def convert(
 
 def convert_all(*values: TensorLike) -> list[Operand]:
     """Converts values to operands of one dtype, in one place."""
-    operands = _operands(values)
+    operands = operands_in(values)
     dtype = operands[0].dtype if operands else _choose(values)
     return [convert(value, dtype, near=operands) for value in values]
 
@@ -215,7 +215,7 @@ def constant_value(value: TensorLike) -> Array | None:
         return value._copy()
     if isinstance(value, Operand):
         return None
-    if isinstance(value, (list, tuple)) and _operands(value):
+    if isinstance(value, (list, tuple)) and operands_in(value):
         parts = [constant_value(item) for item in value]
         return None if any(part is None for part in parts) else np.array(parts)
     return as_array(value)[0]

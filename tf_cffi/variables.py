@@ -31,6 +31,7 @@ class Variable(Operand):
         "_home",
         "_shape",
         "_value",
+        "checkpoint_name",
         "dtype",
         "handle",
         "initial_value",
@@ -81,12 +82,12 @@ class Variable(Operand):
         self._bind(handle, handle.op.get_attr("dtype"), handle.op.get_attr("shape") if is_resource else handle.shape)
         self.trainable = trainable
         self.initial_value = self.initializer = None
-        self._value = None if is_resource else handle
+        self._value = None
         return self
 
     def _bind(self, handle: Any, dtype: dtypes.DType, shape: Shape, trainable: bool = True) -> None:
         self.handle, self.dtype, self._shape, self.trainable = handle, dtype, shape, trainable
-        self._home = handle._home
+        self._home, self.checkpoint_name = handle._home, handle.op.name
         self._home._variables[handle.name] = self
 
     @property
@@ -193,8 +194,7 @@ class Variable(Operand):
 
     def _as_graph_element(self) -> Output:
         if self._value is None:
-            with outside_blocks(self.graph):
-                self._value = self.read_value(f"{self.op.name}/Read")
+            self._value = self.graph._value_of(self.handle)
         return self._value
 
     def __repr__(self) -> str:

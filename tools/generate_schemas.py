@@ -12,6 +12,7 @@ TARGET = Path(__file__).resolve().parent.parent / "tf_cffi" / "core" / "schemas.
 ROOTS = [
     "tensorflow.core.example.example_pb2",
     "tensorflow.core.framework.cpp_shape_inference_pb2",
+    "tensorflow.core.framework.kernel_def_pb2",
     "tensorflow.core.protobuf.config_pb2",
     "tensorflow.core.protobuf.control_flow_pb2",
     "tensorflow.core.protobuf.saved_model_pb2",

@@ -12,7 +12,7 @@ from ..core import dtypes
 from ..core.arrays import as_array
 from ..core.dtypes import DType
 from ..core.operand import Operand, TensorLike
-from ..dispatch import _operands, constant_value, convert
+from ..dispatch import constant_value, convert, operands_in
 
 _T = TypeVar("_T")
 
@@ -35,7 +35,7 @@ def required(name: str, value: _T | None) -> _T:
 
 def operands_in(*values: object) -> list[Operand]:
     """The operands among `values` and inside their lists and tuples."""
-    return _operands(values)
+    return operands_in(values)
 
 
 def as_operand(value: TensorLike, *neighbours: object) -> Operand:

@@ -20,27 +20,28 @@ from .tensor import Tensor
 SMALL_BYTES = 32 * 1024
 
 
-def feed_array(edge: Output, value: Any) -> Array:
+def feed_array(edge: Output, value: Any, label: str = "") -> Array:
     """The value in the edge's dtype."""
+    label = label or repr(edge.name)
     if isinstance(value, Operand):
         if not isinstance(value, Tensor):
-            raise TypeError(f"The feed for {edge.name!r} must be a value, not {value!r}")
+            raise TypeError(f"The feed for {label} must be a value, not {value!r}")
         if value.dtype is edge.dtype:
             return value._view()
     try:
         return as_array(value, edge.dtype)[0]
     except (TypeError, ValueError) as error:
         problem = TypeError if isinstance(error, TypeError) else ValueError
-        raise problem(f"Cannot feed {edge.name!r}: {error}") from None
+        raise problem(f"Cannot feed {label}: {error}") from None
 
 
 class Feed:
     """One input. An array of this very `dtype` and `shape` needs no further look."""
 
-    __slots__ = ("c", "dtype", "edge", "shape")
+    __slots__ = ("c", "dtype", "edge", "label", "shape")
 
-    def __init__(self, edge: Output, c: Pointer) -> None:
-        self.edge, self.c = edge, c
+    def __init__(self, edge: Output, label: str, c: Pointer) -> None:
+        self.edge, self.label, self.c = edge, label, c
         self.dtype = None if edge.dtype.is_opaque else edge.dtype.numpy
         self.shape: tuple[int, ...] | None = None
         c.dtype = edge.dtype.enum
@@ -48,7 +49,7 @@ class Feed:
     def accept_shape(self, array: Array) -> None:
         edge = self.edge
         if not shapes.compatible(edge.shape, array.shape):
-            raise ValueError(f"Cannot feed a value of shape {array.shape} to {edge.name!r}, of shape {edge.shape}")
+            raise ValueError(f"Cannot feed a value of shape {array.shape} to {self.label}, of shape {edge.shape}")
         self.shape = None
         self.c.rank, self.c.size = array.ndim, array.nbytes
         self.c.dims[0 : array.ndim] = array.shape
@@ -60,7 +61,9 @@ class Frame:
 
     __slots__ = ("_arrays", "c", "feed_bytes", "feeds", "on_caller", "pace", "readers")
 
-    def __init__(self, feeds: Sequence[Output], fetches: Sequence[Output], targets: Sequence[Operation]) -> None:
+    def __init__(
+        self, feeds: Sequence[Output], labels: Sequence[str], fetches: Sequence[Output], targets: Sequence[Operation]
+    ) -> None:
         self._arrays = {
             "feed_edges": ffi.new("TF_Output[]", [edge._c for edge in feeds]),
             "fetch_edges": ffi.new("TF_Output[]", [edge._c for edge in fetches]),
@@ -73,7 +76,7 @@ class Frame:
         }
         self.c = ffi.new("tfc_frame*", self._arrays)
         self.c.num_feeds, self.c.num_fetches, self.c.num_targets = len(feeds), len(fetches), len(targets)
-        self.feeds = [Feed(edge, self.c.feeds[index]) for index, edge in enumerate(feeds)]
+        self.feeds = [Feed(edge, labels[index], self.c.feeds[index]) for index, edge in enumerate(feeds)]
         self.readers: list[Callable[[], Any]] = [list] * len(fetches)
         self.feed_bytes = 0
         self.pace: Pace | None = None

@@ -53,7 +53,8 @@ class Graph:
         self._has_unlisted = False
         self._functions: dict[str, Message] = {}
         self._function_defs: dict[str, OpDef] = {}
-        self._collections: dict[Any, list[Any]] = {}
+        self._collected: dict[Any, list[Any]] = {}
+        self._fill_collections: Callable[[], object] | None = None  # a loaded model's, put off until first needed
         self._variables: dict[str, Any] = {}  # by the name of the handle
         self._running_on: dict[int, frozenset[str]] = {}  # the device types of each session that holds state
         self._plans_feeding: dict[Output, weakref.WeakSet[Any]] = {}
@@ -173,6 +174,24 @@ class Graph:
         raise TypeError("A Graph cannot be copied or pickled: use `as_graph_def` and `tf.import_graph_def`")
 
     # What the package's other modules build on
+
+    @property
+    def _collections(self) -> dict[Any, list[Any]]:
+        with self._lock:
+            if self._fill_collections:
+                self._fill_collections()
+        return self._collected
+
+    def _value_of(self, edge: Output) -> Output:
+        """For a variable's handle, a read of it that waits for nothing. Any other edge is its own value."""
+        if edge.op.type != "VarHandleOp":
+            return edge
+        for op in edge.consumers():
+            if op.type == "ReadVariableOp" and not op.control_inputs:
+                return op.outputs[0]
+        call = op_def("ReadVariableOp").bind([edge], None, {"dtype": edge.op.get_attr("dtype")})
+        with scopes.changed(self, **scopes.NO_SCOPE._asdict()):
+            return self._add(call, [edge], f"{edge.op.name}/Read").outputs[0]
 
     def _check_not_finalized(self) -> None:
         if self._finalized:

@@ -41,8 +41,8 @@ def resolve(graph: Graph, element: Any, role: str) -> Any:
         raise problem(f"Cannot {role} {element!r:.200}: {error.args[0]}") from None
     if role == "feed" and hasattr(element, "assign"):
         raise TypeError(f"Cannot feed the variable {element.name!r}: use its `assign`")
-    if role == "fetch" and isinstance(element, str) and element in graph._variables:
-        return graph.as_graph_element(graph._variables[element])
+    if role == "fetch" and isinstance(element, str) and isinstance(resolved, Output):
+        return graph._value_of(resolved)
     return resolved
 
 
@@ -53,10 +53,14 @@ def _only_reads_inputs(op_types: set[str]) -> bool:
 class Plan:
     """Runs a fixed list of fetches on a fixed list of feeds, from any number of threads."""
 
-    def __init__(self, connection: Connection, fetches: Sequence[Any], feeds: Sequence[Any]) -> None:
+    def __init__(
+        self, connection: Connection, fetches: Sequence[Any], feeds: Sequence[Any], labels: Sequence[str] = ()
+    ) -> None:
+        """`labels` say what errors call each feed, where its name would mean little to the user."""
         graph = connection.graph
         self._connection = connection
         self.feeds: list[Output] = [resolve(graph, feed, "feed") for feed in feeds]
+        self._labels = labels or [repr(edge.name) for edge in self.feeds]
         fed = {edge: index for index, edge in enumerate(self.feeds)}
         if len(fed) < len(self.feeds):
             raise ValueError(f"{collections.Counter(self.feeds).most_common(1)[0][0].name!r} is fed twice")
@@ -74,13 +78,13 @@ class Plan:
             graph._plans_feeding.setdefault(edge, weakref.WeakSet()).add(self)
         self.is_idle = not (self.fetches or self.targets)
 
-    def prepare(self, *, guarded: bool = True) -> Plan:
+    def prepare(self) -> Plan:
         """Checks what the run would execute, and brings the session up to date with the graph."""
         connection, graph = self._connection, self._connection.graph
         connection.require_handle()
         ops = reach.needed_ops([*self.fetches, *self.targets], set(self.feeds))
-        op_types = reach.op_types(graph, ops)
-        if guarded and connection.guard:
+        op_types = reach.op_types(ops)
+        if connection.guard:
             connection.guard(ops, op_types)
         try:
             connection.extend()
@@ -120,8 +124,8 @@ class Plan:
         return results if self._sources is None else self._spread(self._sources, results, values)
 
     def special_frame(self, options: Pointer = NULL, metadata: Pointer = NULL, partial: Pointer = NULL) -> Frame:
-        """A frame for one run in the pool, with RunOptions or as part of a partial run. The caller owns the pointers."""
-        frame = Frame(self.feeds, self.fetches, self.targets)
+        """A frame for one run in the pool, with RunOptions or in a partial run. The caller owns the pointers."""
+        frame = Frame(self.feeds, self._labels, self.fetches, self.targets)
         frame.c.options, frame.c.metadata, frame.c.partial_handle = options, metadata, partial
         frame.c.borrow_from, frame.c.report_ns = self._borrow_from, _NEVER
         return frame
@@ -142,10 +146,10 @@ class Plan:
     def _convert(self, frame: Frame, feed: Feed, value: Any) -> Pointer:
         if feed.dtype is None:
             if not (isinstance(value, Tensor) and value.dtype is feed.edge.dtype is dtypes.variant):
-                raise TypeError(f"Cannot feed {feed.edge.name!r}: of handles, only a fetched variant can be fed")
+                raise TypeError(f"Cannot feed {feed.label}: of handles, only a fetched variant can be fed")
             return value._tensor
         ready = type(value) is ndarray and value.dtype is feed.dtype and value.flags.c_contiguous
-        array = value if ready else feed_array(feed.edge, value)
+        array = value if ready else feed_array(feed.edge, value, feed.label)
         if array.shape != feed.shape:
             size_before = feed.c.size
             feed.accept_shape(array)
@@ -159,9 +163,9 @@ class Plan:
         if flags & lib.TFC_FAILED:
             raise explained(self._connection.graph, error_of(frame.c.status))
         if flags & lib.TFC_BAD_FEED:
-            for edge, value in zip(self.feeds, values, strict=True):
-                if edge.dtype is dtypes.string:
-                    feed_array(edge, value)  # raises for the element that is no string
+            for feed, value in zip(frame.feeds, values, strict=True):
+                if feed.edge.dtype is dtypes.string:
+                    feed_array(feed.edge, value, feed.label)  # raises for the element that is no string
             raise MemoryError("Cannot allocate the feeds")
         if flags & lib.TFC_TIMED and frame.pace:
             frame.pace.observe(frame.on_caller, frame.c.elapsed_ns)

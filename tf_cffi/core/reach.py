@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Sequence
 
-from .graph import Graph
+from .graph_defs import close_over, referenced_names
 from .operation import Operation, Output
 from .protos import Message
 
@@ -26,39 +26,23 @@ def needed_ops(roots: Iterable[Operation | Output], fed: Container[Output] = ())
     return list(found)
 
 
-def referenced_names(node: Message) -> Iterator[str]:
-    """A NodeDef's op type and the functions in its attributes: all the names by which it can call a function."""
-    yield node.op
-    yield from _functions_in(node.attr)
-
-
-def _functions_in(attrs: Message) -> Iterator[str]:
-    for value in attrs.values():
-        kind = value.WhichOneof("value")
-        for function in [value.func] if kind == "func" else value.list.func if kind == "list" else ():
-            yield function.name
-            yield from _functions_in(function.attr)
-
-
-def close_over(names: Iterable[str], functions: dict[str, Message]) -> set[str]:
-    """These op types and function names, with all those that the functions among them use."""
-    found = set(names)
-    pending = list(found & functions.keys())
-    while pending:
-        used = {name for node in functions[pending.pop()].node_def for name in referenced_names(node)} - found
-        found |= used
-        pending += used & functions.keys()
-    return found
-
-
-def op_types(graph: Graph, ops: Iterable[Operation]) -> set[str]:
-    """The types of these ops and of every op in the functions that they call."""
-    names: set[str] = set()
-    for op in ops:
-        names.add(op.type)
-        if graph._functions and op._definition.function_attrs:
+def _used_names(ops: Sequence[Operation]) -> set[str]:
+    functions = ops[0].graph._functions if ops else {}
+    names = {op.type for op in ops}
+    for op in ops if functions else ():
+        if op._definition.function_attrs:
             names.update(referenced_names(op.node_def))
-    return close_over(names, graph._functions) - graph._functions.keys()
+    return close_over(names, functions)
+
+
+def op_types(ops: Sequence[Operation]) -> set[str]:
+    """The types of these ops and of every op in the functions that they call."""
+    return {name for name in _used_names(ops) if name not in ops[0].graph._functions}
+
+
+def called_functions(ops: Sequence[Operation]) -> list[Message]:
+    """The FunctionDefs that these ops call, directly or not."""
+    return [ops[0].graph._functions[name] for name in sorted(_used_names(ops)) if name in ops[0].graph._functions]
 
 
 def in_order(ops: Iterable[Operation]) -> list[Operation]:

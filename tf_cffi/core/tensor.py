@@ -10,8 +10,9 @@ import numpy as np
 from . import buffers, dtypes
 from .arrays import Array, as_array
 from .dtypes import DTypeLike
-from .native import Pointer
+from .native import Pointer, checked, lib, new_buffer
 from .operand import Operand, TensorLike
+from .protos import Message
 
 
 class Tensor(Operand):
@@ -31,6 +32,13 @@ class Tensor(Operand):
         self = cls.__new__(cls)
         self._tensor, self.dtype, self._shape = tensor, buffers.dtype_of(tensor), buffers.shape_of(tensor)
         return self
+
+    @classmethod
+    def _from_proto(cls, proto: Message) -> Tensor:
+        """Decodes a TensorProto, which has many encodings."""
+        tensor = buffers.new_tensor(np.zeros(()), dtypes.float64)
+        checked(lib.TF_TensorFromProto, new_buffer(proto.SerializeToString()), tensor)
+        return cls._adopt(tensor)
 
     @property
     def shape(self) -> tuple[int, ...]:

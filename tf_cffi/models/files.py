@@ -1,42 +1,130 @@
-"""Works out what kind of model a path holds, and reads it."""
+"""Works out what kind of model a path holds, and reads it. Nothing here needs the C library."""
 
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
 from typing import Any, NamedTuple
-
-from google.protobuf.message import DecodeError
 
 from ..core import protos
 from ..core.protos import Message
+from . import checkpoint_files
+from .formats import parse_binary, parse_text, read_file
+
+_SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
+_TEXT_SUFFIXES = (".pbtxt", ".txt", ".prototxt", ".textproto")
 
 
-class ModelFile(NamedTuple):
+class StoredModel(NamedTuple):
     """A model as it is stored. A bare GraphDef comes as a MetaGraphDef that holds nothing else."""
 
-    path: str
+    kind: str  # "SavedModel", "GraphDef" or "checkpoint"
+    path: str  # the file with the graph
     meta_graphs: list[Message]
     variables: str | None = None  # the checkpoint's prefix
     assets: str | None = None
 
+    def choose(self, tags: Iterable[str] | None) -> Message:
+        """The graph with exactly these tags. Without tags: the only one, or else the one tagged just `serve`."""
+        if tags is None and len(self.meta_graphs) == 1:
+            return self.meta_graphs[0]
+        wanted = {"serve"} if tags is None else set(tags.split(",") if isinstance(tags, str) else tags)
+        for meta_graph in self.meta_graphs:
+            if set(meta_graph.meta_info_def.tags) == wanted:
+                return meta_graph
+        problem = "holds several graphs: choose by `tags`" if tags is None else f"has no graph tagged {sorted(wanted)}"
+        present = ", ".join(str(sorted(meta_graph.meta_info_def.tags)) for meta_graph in self.meta_graphs)
+        raise ValueError(f"{self.path} {problem}. Its tag sets are: {present}")
 
-def read_model(path: str | os.PathLike[str]) -> ModelFile:
-    path = os.path.abspath(path)
+
+def read_model(path: str | os.PathLike[str]) -> StoredModel:
+    # An absolute path cannot be taken for a URL by TensorFlow's file systems.
+    path = os.path.abspath(os.path.expanduser(os.fsdecode(path)))
     if os.path.isdir(path):
-        saved = _parse(os.path.join(path, "saved_model.pb"), protos.SavedModel)
-        if not saved.meta_graphs:
-            raise ValueError(f"{path} holds no graph")
-        variables = os.path.join(path, "variables", "variables")
-        return ModelFile(path, list(saved.meta_graphs), variables, os.path.join(path, "assets"))
-    graph_def = _parse(path, protos.GraphDef)
-    if not graph_def.node:
-        raise ValueError(f"{path} holds no graph")
-    return ModelFile(path, [protos.MetaGraphDef(graph_def=graph_def)])
+        return _read_folder(path)
+    folder, name = os.path.split(path)
+    if name.lower() in _SAVED_MODEL_FILES:
+        return _read_graph_file(path, protos.SavedModel, protos.GraphDef)
+    if name == checkpoint_files.STATE_FILE and os.path.isfile(path):
+        return _read_folder(folder)
+    prefix = checkpoint_files.prefix_of(path)
+    if path.lower().endswith(".meta") and os.path.isfile(path):
+        return _read_checkpoint(prefix, path)
+    if os.path.isfile(f"{prefix}.meta") or os.path.isfile(f"{prefix}.index"):
+        return _read_checkpoint(prefix)
+    return _read_graph_file(path, protos.GraphDef, protos.SavedModel)
 
 
-def _parse(path: str, message_class: Any) -> Message:
-    with open(path, "rb") as file:
+def saved_model_file(folder: str) -> str | None:
+    names = {name.lower(): name for name in os.listdir(folder)}
+    return next((os.path.join(folder, names[name]) for name in _SAVED_MODEL_FILES if name in names), None)
+
+
+def _read_folder(folder: str) -> StoredModel:
+    versions = sorted((name for name in os.listdir(folder) if name.isascii() and name.isdigit()), key=int, reverse=True)
+    for candidate in (folder, *[os.path.join(folder, version) for version in versions]):
+        if os.path.isdir(candidate) and (file := saved_model_file(candidate)):
+            return read_model(file)
+    if prefix := checkpoint_files.newest_prefix(folder):
+        return _read_checkpoint(prefix)
+    found = [
+        name
+        for name in sorted(os.listdir(folder))
+        if name.lower().endswith((".pb", ".pbtxt", ".meta")) or os.path.isfile(f"{folder}/{name}/saved_model.pb")
+    ]
+    hint = f". Give the path of one of these in it: {', '.join(found[:10])}" if found else ""
+    raise FileNotFoundError(f"{folder} holds no saved_model.pb, numbered versions or checkpoint{hint}")
+
+
+def _parse(path: str, data: bytes, message_class: Any) -> Message:
+    return (parse_text if path.lower().endswith(_TEXT_SUFFIXES) else parse_binary)(path, data, message_class)
+
+
+def _read_graph_file(path: str, *message_classes: Any) -> StoredModel:
+    """People rename these files freely, so the name only says which kind to try first."""
+    data = read_file(path)
+    failures = []
+    for message_class in message_classes:
         try:
-            return message_class.FromString(file.read())
-        except DecodeError:
-            raise ValueError(f"{path} is truncated, or is not a {message_class.DESCRIPTOR.name}") from None
+            message = _parse(path, data, message_class)
+            if message_class is protos.GraphDef:
+                meta_graph = protos.MetaGraphDef()
+                meta_graph.graph_def.CopyFrom(message)
+                return _checked(StoredModel("GraphDef", path, [meta_graph]))
+            folder = os.path.dirname(path)
+            variables, assets = os.path.join(folder, "variables", "variables"), os.path.join(folder, "assets")
+            return _checked(StoredModel("SavedModel", path, list(message.meta_graphs), variables, assets))
+        except ValueError as error:
+            failures.append(error)
+    raise failures[0]
+
+
+def _read_checkpoint(prefix: str, meta_file: str | None = None) -> StoredModel:
+    meta_file = meta_file or f"{prefix}.meta"
+    if not os.path.isfile(meta_file):
+        # A run that saves often may write its graph just once, under the same stem.
+        folder, stem = os.path.split(prefix.rstrip("0123456789").removesuffix("-"))
+        others = [name for name in os.listdir(folder) if name.startswith(stem) and name.endswith(".meta")]
+        if not others:
+            raise FileNotFoundError(
+                f"The checkpoint {prefix} has values but no graph ({meta_file} is missing). "
+                "Read the values with tf.train.load_checkpoint."
+            )
+        meta_file = os.path.join(folder, max(others, key=checkpoint_files.step_order))
+    return _checked(StoredModel("checkpoint", meta_file, [read_meta_graph(meta_file)], prefix))
+
+
+def read_meta_graph(path: str) -> Message:
+    data = read_file(path)
+    try:
+        return parse_binary(path, data, protos.MetaGraphDef)
+    except ValueError:  # the suffix is the same for both encodings
+        return parse_text(path, data, protos.MetaGraphDef)
+
+
+def _checked(stored: StoredModel) -> StoredModel:
+    """Protocol buffers take almost any bytes, so look for a graph in the result."""
+    nodes = [meta_graph.graph_def.node for meta_graph in stored.meta_graphs]
+    if not nodes or not all(group and group[0].name and group[0].op.isidentifier() for group in nodes):
+        raise ValueError(f"{stored.path} is truncated, or is not a TensorFlow {stored.kind}: it holds no graph")
+    return stored

@@ -2,19 +2,59 @@
 
 from __future__ import annotations
 
-from typing import Any
+import functools
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
 
 from ..core.session import Session
-from .signature import Signature
+from . import survey
+from .signature import Signature, Signatures
+
+if TYPE_CHECKING:
+    from ..variables import Variable
+
+DEFAULT_SIGNATURE = "serving_default"
 
 
 class Model:
-    def __init__(self, session: Session, signatures: dict[str, Signature]) -> None:
-        self.session, self.graph, self.signatures = session, session.graph, signatures
-        self.run = session.run
+    """A graph with a session in which it is ready to run. `tf.load` makes one."""
 
-    def __call__(self, /, **inputs: Any) -> dict[str, Any]:
-        return self.signatures["serving_default"](**inputs)
+    def __init__(
+        self, session: Session, signatures: Mapping[str, Signature], variables: Callable[[], dict[str, Variable]]
+    ) -> None:
+        self.session, self.graph = session, session.graph
+        self.signatures = Signatures(signatures)
+        self._variables = variables
+
+    @property
+    def variables(self) -> dict[str, Variable]:
+        """The variables, by their names in the checkpoint."""
+        return dict(self._variables())
+
+    @functools.cached_property
+    def default_signature(self) -> Signature:
+        """The default or only signature. A model without any gets one from its likely inputs and outputs."""
+        if DEFAULT_SIGNATURE in self.signatures:
+            return self.signatures[DEFAULT_SIGNATURE]
+        if len(self.signatures) == 1:
+            return next(iter(self.signatures.values()))
+        if self.signatures:
+            raise ValueError(f"The model has no default signature. Call one of: {', '.join(self.signatures)}")
+        graph_def = self.graph.as_graph_def()
+        inputs, outputs = (
+            {op.name: op.outputs[0] for op in map(self.graph.get_operation_by_name, names) if op.outputs}
+            for names in (survey.likely_inputs(graph_def), survey.likely_outputs(graph_def))
+        )
+        if not outputs:
+            raise ValueError("The model has no signature and no evident outputs: name the tensors to `run`")
+        return Signature("guessed", self.session, inputs, outputs)
+
+    def __call__(self, /, *positional: Any, **inputs: Any) -> dict[str, Any]:
+        return self.default_signature(*positional, **inputs)
+
+    def run(self, fetches: Any, feed_dict: Mapping[Any, Any] | None = None, *, timeout: float | None = None) -> Any:
+        """As `Session.run`."""
+        return self.session.run(fetches, feed_dict, timeout=timeout)
 
     def close(self) -> None:
         self.session.close()
@@ -24,3 +64,6 @@ class Model:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def __repr__(self) -> str:
+        return f"<Model with signatures {list(self.signatures)}>"

@@ -2,30 +2,158 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, NoReturn
 
+import numpy as np
+
+from ..core import nest, reach
+from ..core.frame import feed_array
+from ..core.graph import Graph
 from ..core.operation import Output
 from ..core.plan import Plan
+from ..core.protos import Message
 from ..core.session import Session
+from ..core.tensor import Tensor
+from .composite import RaggedValue, SparseValue, parts_like
+from .survey import PLACEHOLDER_OPS
+
+_MAX_KEY_ORDERS = 64
 
 
 class Signature:
-    """Takes inputs by keyword and returns a dict of NumPy values. `inputs` and `outputs` map keys to graph edges."""
+    """Takes inputs by keyword and gives a dict of NumPy values.
+
+    `inputs` and `outputs` map each key to its Output, or to a SparseValue or RaggedValue of Outputs.
+    """
 
     def __init__(
-        self, name: str, session: Session, inputs: Mapping[str, Output], outputs: Mapping[str, Output]
+        self,
+        name: str,
+        session: Session,
+        inputs: Mapping[str, Any],
+        outputs: Mapping[str, Any],
+        defaults: Mapping[str, Any] | None = None,
     ) -> None:
         self.name, self.inputs, self.outputs = name, dict(inputs), dict(outputs)
+        self.defaults = dict(defaults or {})
         self._session = session
-        self._calls: dict[tuple[str, ...], Callable[..., Any]] = {}
+        self._calls: dict[tuple[str, ...], Callable[[Collection[Any]], dict[str, Any]]] = {}
 
-    def __call__(self, /, **inputs: Any) -> dict[str, Any]:
-        plan = self._calls.get(tuple(inputs))
-        if plan is None:
-            plan = self._calls[tuple(inputs)] = (
-                Plan(self._session._connection, list(self.outputs.values()), [self.inputs[k] for k in inputs])
-                .prepare()
-                .run
-            )
-        return dict(zip(self.outputs, plan(inputs.values())))
+    @classmethod
+    def from_proto(cls, name: str, session: Session, proto: Message) -> Signature:
+        """Dtypes and shapes come from the graph, as those in a SignatureDef can be wrong."""
+        inputs, outputs = (
+            {key: _edges(session.graph, infos[key]) for key in sorted(infos)} for infos in (proto.inputs, proto.outputs)
+        )
+        defaults = {key: Tensor._from_proto(value) for key, value in proto.defaults.items() if key in inputs}
+        return cls(name, session, inputs, outputs, defaults)
+
+    def __call__(self, /, *positional: Any, **inputs: Any) -> dict[str, Any]:
+        if positional:
+            if inputs or len(positional) != 1 or len(self.inputs) != 1:
+                self._refuse("takes its inputs by keyword")
+            inputs = dict.fromkeys(self.inputs, positional[0])
+        keys = tuple(inputs)
+        call = self._calls.get(keys)
+        if call is None:
+            if len(self._calls) >= _MAX_KEY_ORDERS:
+                self._calls.clear()
+            call = self._calls[keys] = self._prepare(keys)
+        return call(inputs.values())
+
+    def _refuse(self, problem: str) -> NoReturn:
+        listed = ", ".join(f"{key} ({describe(edges)})" for key, edges in self.inputs.items()) or "none"
+        raise TypeError(f"The signature {self.name!r} {problem}. Its inputs are: {listed}")
+
+    def _prepare(self, keys: tuple[str, ...]) -> Callable[[Collection[Any]], dict[str, Any]]:
+        if unknown := [key for key in keys if key not in self.inputs]:
+            self._refuse(f"has no input {', '.join(map(repr, unknown))}")
+        given = set(nest.flatten([self.inputs[key] for key in keys]))
+        defaults = {key: value for key, value in self.defaults.items() if self.inputs[key] not in given}
+        templates = [(key, self.inputs[key]) for key in (*keys, *defaults)]
+        # Several keys can name one edge, which takes one value.
+        keys_of: dict[Output, list[str]] = {}
+        for key, template in templates:
+            for edge in nest.flatten(template):
+                keys_of.setdefault(edge, []).append(key)
+        fetches = nest.flatten(self.outputs)
+        self._require_inputs(fetches, keys_of)
+        labels = [f"the input {names[0]!r} ({edge.name})" for edge, names in keys_of.items()]
+        run = Plan(self._session._connection, fetches, list(keys_of), labels).prepare().run
+        outputs, output_keys = self.outputs, tuple(self.outputs)
+        is_dense = all(isinstance(edges, Output) for edges in (*self.inputs.values(), *outputs.values()))
+        if is_dense and len(keys_of) == len(keys) and not defaults:
+            return lambda values: dict(zip(output_keys, run(values)))  # noqa: B905
+
+        def call(values: Collection[Any]) -> dict[str, Any]:
+            feeds: dict[Output, Any] = {}
+            for (key, template), value in zip(templates, (*values, *defaults.values()), strict=True):
+                for edge, part in zip(nest.flatten(template), parts_like(template, value, key), strict=True):
+                    if feeds.setdefault(edge, part) is not part and not _same(edge, feeds[edge], part):
+                        raise ValueError(f"The inputs {keys_of[edge]} are one tensor, but were given different values")
+            return nest.pack(outputs, run(feeds.values()))
+
+        return call
+
+    def _require_inputs(self, fetches: list[Output], fed: Collection[Output]) -> None:
+        """An input may be left out if it has a default in the graph, or if no output depends on it."""
+        omitted = {key: [edge for edge in nest.flatten(edges) if edge not in fed] for key, edges in self.inputs.items()}
+        if not any(omitted.values()):
+            return
+        needed = set(reach.needed_ops(fetches, fed))
+        missing = [
+            key for key, edges in omitted.items() if any(edge.op in needed and _is_required(edge) for edge in edges)
+        ]
+        if missing:
+            self._refuse(f"is missing the input {', '.join(map(repr, missing))}")
+
+    def __repr__(self) -> str:
+        inputs, outputs = (
+            ", ".join(f"{key}: {describe(edges)}" for key, edges in side.items())
+            for side in (self.inputs, self.outputs)
+        )
+        return f"<Signature {self.name}({inputs}) -> {{{outputs}}}>"
+
+
+def _is_required(edge: Output) -> bool:
+    if edge.op.type != "PlaceholderWithDefault":
+        return True
+    return any(op.type in PLACEHOLDER_OPS for op in reach.needed_ops([edge]))
+
+
+def _same(edge: Output, first: Any, second: Any) -> bool:
+    return np.array_equal(feed_array(edge, first), feed_array(edge, second), equal_nan=edge.dtype.is_floating)
+
+
+def describe(edges: Any) -> str:
+    if isinstance(edges, Output):
+        return f"{edges.dtype.name} {'of any shape' if edges.shape is None else list(edges.shape)}"
+    if isinstance(edges, SparseValue):
+        return f"sparse {edges.values.dtype.name}"
+    return f"ragged {nest.flatten(edges)[0].dtype.name}" if isinstance(edges, RaggedValue) else "composite"
+
+
+def _edges(graph: Graph, info: Message) -> Any:
+    kind = info.WhichOneof("encoding")
+    if kind == "coo_sparse":
+        sparse = info.coo_sparse
+        names = sparse.indices_tensor_name, sparse.values_tensor_name, sparse.dense_shape_tensor_name
+        return SparseValue(*map(graph.get_tensor_by_name, names))
+    if kind != "composite_tensor":
+        return graph.get_tensor_by_name(info.name if ":" in info.name else f"{info.name}:0")
+    spec = info.composite_tensor.type_spec
+    parts = [_edges(graph, component) for component in info.composite_tensor.components]
+    if spec.type_spec_class == spec.SPARSE_TENSOR_SPEC:
+        return SparseValue(*parts)
+    if spec.type_spec_class != spec.RAGGED_TENSOR_SPEC:
+        return tuple(parts)
+    values, *splits = parts  # the outermost splits come first
+    for row_splits in reversed(splits):
+        values = RaggedValue(values, row_splits)
+    return values
+
+
+class Signatures(dict[str, Signature]):
+    def __missing__(self, name: str) -> NoReturn:
+        raise KeyError(f"The model has no signature {name!r}. It has: {', '.join(self) or 'none'}")

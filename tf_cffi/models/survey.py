@@ -1,0 +1,108 @@
+"""What can be told about a stored graph without running it. Nothing here needs the C library."""
+
+from __future__ import annotations
+
+import collections
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+from ..core import protos
+from ..core.graph_defs import output_index, source_name
+from ..core.protos import Message
+
+VARIABLE_OPS = ("VarHandleOp", "Variable", "VariableV2")
+INIT_SIGNATURE = "__saved_model_init_op"
+PSEUDO_SIGNATURES = (INIT_SIGNATURE, "__saved_model_train_op")
+PLACEHOLDER_OPS = ("Placeholder", "PlaceholderV2")
+
+_HOUSEKEEPING = re.compile(r"NoOp|Assert|Save|Restore|MergeV2|.*Summary|.*Assign|.*Apply|Queue(Enqueue|Close)|.*Grad$")
+_GRADIENT_SCOPE = re.compile(r"(^|/)gradients(_\d+)?/")
+
+
+class RestoredVariable(NamedTuple):
+    key: str  # its name in the checkpoint
+    node: str
+    is_slice: bool
+
+
+def likely_inputs(graph_def: Message) -> list[str]:
+    """The names of the placeholder nodes, short of those for a saver's file name."""
+    return [
+        node.name
+        for node in graph_def.node
+        if node.op in (*PLACEHOLDER_OPS, "PlaceholderWithDefault") and not re.match(r"save(_\d+)?/|saver_", node.name)
+    ]
+
+
+def likely_outputs(graph_def: Message) -> list[str]:
+    """The names of the last nodes that the inputs lead to, leaving out training, saving and summaries."""
+    consumers = collections.defaultdict(list)
+    for node in graph_def.node:
+        if not (_HOUSEKEEPING.match(node.op) or _GRADIENT_SCOPE.search(node.name)):
+            for reference in node.input:
+                consumers[source_name(reference)].append(node.name)
+    pending = likely_inputs(graph_def) or [node.name for node in graph_def.node if node.op in ("Const", *VARIABLE_OPS)]
+    reached: set[str] = set()
+    while pending:
+        new = set(consumers[pending.pop()]) - reached
+        reached |= new
+        pending += new
+    return [node.name for node in graph_def.node if node.name in reached and not consumers[node.name]]
+
+
+def asset_files(meta_graph: Message) -> list[Message]:
+    """The AssetFileDefs, from either of the two places that releases have kept them in."""
+    if meta_graph.asset_file_def or "saved_model_assets" not in meta_graph.collection_def:
+        return list(meta_graph.asset_file_def)
+    packed = meta_graph.collection_def["saved_model_assets"].any_list.value
+    return [protos.AssetFileDef.FromString(item.value) for item in packed]
+
+
+def restored_variables(nodes: Iterable[Message], functions: Mapping[str, Message]) -> list[RestoredVariable]:
+    """Follows each restore op to the variables that it assigns, also inside a called function."""
+    by_name = {node.name: node for node in nodes}
+    found = _assigned_from_checkpoint(by_name)
+    for node in by_name.values():
+        function = functions.get(node.attr["f"].func.name) if node.op == "StatefulPartitionedCall" else None
+        if function and any(inner.op == "RestoreV2" for inner in function.node_def):
+            outside = {argument.name: edge for argument, edge in zip(function.signature.input_arg, node.input)}  # noqa: B905
+            inside = _assigned_from_checkpoint({inner.name: inner for inner in function.node_def})
+            found += [item._replace(node=source_name(outside[item.node])) for item in inside if item.node in outside]
+    return found
+
+
+def _assigned_from_checkpoint(nodes: Mapping[str, Message]) -> list[RestoredVariable]:
+    found = []
+    for node in nodes.values():
+        if node.op not in ("Assign", "AssignVariableOp"):
+            continue
+        reference = node.input[1]
+        for _ in range(8):  # savers put a few pass-through ops in between
+            source = nodes.get(source_name(reference))
+            if source is None or source.op not in ("Identity", "Reshape"):
+                break
+            reference = source.input[0]
+        if source is not None and source.op in ("RestoreV2", "RestoreSlice", "Restore"):
+            index = output_index(reference)
+            key, *spec = (_string_at(nodes.get(source_name(name)), index) for name in source.input[1:3])
+            if key:
+                found.append(RestoredVariable(key, source_name(node.input[0]), any(spec)))
+    return found
+
+
+def _string_at(node: Message | None, index: int) -> str:
+    strings = node.attr["value"].tensor.string_val if node is not None and node.op == "Const" else ()
+    return strings[min(index, len(strings) - 1)].decode(errors="replace") if strings else ""
+
+
+def is_trainable_object(object_graph: Message, key: str) -> bool:
+    """Whether a checkpoint key such as `dense/kernel/.ATTRIBUTES/VARIABLE_VALUE` leads to a trainable variable."""
+    node: Any = object_graph.nodes[0]
+    for step in key.partition("/.ATTRIBUTES/")[0].split("/"):
+        name = re.sub(r"\.([.S])", lambda match: "/" if match[1] == "S" else ".", step)
+        child = next((child for child in node.children if child.local_name == name), None)
+        if child is None:  # an optimizer's slot
+            return False
+        node = object_graph.nodes[child.node_id]
+    return node.variable.trainable
