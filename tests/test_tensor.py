@@ -1,0 +1,258 @@
+import gc
+
+import ml_dtypes
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as hnp
+from support import assert_identical
+
+import tf_cffi as tf
+
+NUMPY_TYPES = [
+    *("bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"),
+    *("float16", "float32", "float64", "complex64", "complex128"),
+]
+ML_TYPES = [
+    *("bfloat16", "float8_e5m2", "float8_e4m3fn", "float8_e4m3fnuz", "float8_e4m3b11fnuz", "float8_e5m2fnuz"),
+    *("float4_e2m1fn", "int4", "uint4", "int2", "uint2"),
+]
+QUANTIZED_TYPES = {"qint8": np.int8, "quint8": np.uint8, "qint16": np.int16, "quint16": np.uint16, "qint32": np.int32}
+
+shapes = hnp.array_shapes(min_dims=0, max_dims=4, min_side=0, max_side=4)
+numeric_arrays = hnp.arrays(st.sampled_from(NUMPY_TYPES), shapes)
+# TensorFlow stores up to 22 bytes inline and longer strings on the heap.
+string_arrays = hnp.arrays(object, shapes, elements=st.binary(max_size=5) | st.binary(min_size=20, max_size=40))
+
+
+@given(numeric_arrays)
+def test_numbers_round_trip(array):
+    tensor = tf.Tensor(array)
+    assert tensor.dtype == getattr(tf, array.dtype.name)
+    assert (tensor.shape, tensor.ndim, tensor.size, tensor.nbytes) == (
+        array.shape,
+        array.ndim,
+        array.size,
+        array.nbytes,
+    )
+    assert tensor.tobytes() == array.tobytes()
+    assert_identical(tensor.numpy(), array)
+    assert_identical(np.asarray(tensor), array)
+    assert_identical(tensor.to_array(tensor.dtype), array.ravel())
+
+
+@given(string_arrays)
+def test_strings_round_trip(array):
+    tensor = tf.Tensor(array, tf.string)
+    assert (tensor.dtype, tensor.shape) == (tf.string, array.shape)
+    assert_identical(np.asarray(tensor), array)
+    assert_identical(tensor.to_array(tf.string), array.ravel())
+
+
+@given(array=numeric_arrays | string_arrays)
+def test_values_survive_a_run_as_feeds_and_as_constants(session, array):
+    dtype = tf.string if array.dtype == object else array.dtype
+    x = tf.placeholder(dtype)
+    for result in session.run([tf.identity(x), tf.constant(array, dtype)], {x: array}):
+        assert_identical(np.asarray(result, object) if isinstance(result, bytes) else result, array)
+
+
+@given(hnp.arrays(st.sampled_from(NUMPY_TYPES), hnp.array_shapes(min_dims=2, max_dims=3)), st.data())
+def test_any_memory_layout_gives_the_same_values(array, data):
+    view = array[data.draw(st.tuples(st.slices(array.shape[0]), st.slices(array.shape[1])))].T
+    assert_identical(tf.Tensor(view).numpy(), view)
+    assert_identical(tf.Tensor(view.astype(view.dtype.newbyteorder(">"))).numpy(), view)
+
+
+def test_broadcast_and_read_only_arrays():
+    array = np.broadcast_to(np.arange(3, dtype=np.int32), (2, 3))
+    assert tf.Tensor(array).numpy().tolist() == [[0, 1, 2], [0, 1, 2]]
+
+
+@pytest.mark.parametrize("name", ML_TYPES)
+def test_ml_dtypes_round_trip(name):
+    array = np.array([[1, 0, 1]]).astype(getattr(ml_dtypes, name))
+    tensor = tf.Tensor(array)
+    assert tensor.dtype == getattr(tf, name)
+    assert_identical(tensor.numpy(), array)
+    assert_identical(tf.Tensor([[1, 0, 1]], getattr(tf, name)).numpy(), array)
+
+
+@pytest.mark.parametrize("name", ["bfloat16", "float8_e5m2", "float8_e4m3fn", "float16"])
+def test_kernels_read_small_floats_as_numpy_does(session, name):
+    x = tf.placeholder(getattr(tf, name))
+    assert session.run(tf.cast(x, tf.float32), {x: [0.5, -3.0]}).tolist() == [0.5, -3.0]
+
+
+@pytest.mark.parametrize(("name", "storage"), QUANTIZED_TYPES.items())
+def test_quantized_values_are_plain_integers(name, storage):
+    array = np.array([np.iinfo(storage).min, np.iinfo(storage).max], storage)
+    tensor = tf.Tensor(array, getattr(tf, name))
+    assert tensor.dtype == getattr(tf, name)
+    assert_identical(tensor.numpy(), array)
+
+
+def test_quantized_result_matches_official(session, official):
+    values = np.array([0, 0.25, 1], np.float32)
+    ours = session.run(tf.ops.quantize_v2(values, 0.0, 1.0, T=tf.quint8)[0])
+    assert_identical(ours, official.quantization.quantize(values, 0.0, 1.0, official.quint8)[0].numpy().view(np.uint8))
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        1,
+        2**40,
+        [1, -(2**40)],
+        1.5,
+        [1, 2.5],
+        True,
+        [[True], [False]],
+        1j,
+        "é",
+        b"x",
+        [],
+        [[], []],
+        np.float64(1),
+        (1, 2),
+    ],
+    ids=repr,
+)
+def test_python_values_get_the_dtype_and_shape_that_official_gives(official, value):
+    ours, theirs = tf.Tensor(value), official.constant(value)
+    assert (ours.dtype.name, ours.shape) == (theirs.dtype.name, tuple(theirs.shape))
+    assert_identical(ours.numpy(), theirs.numpy())
+
+
+@pytest.mark.parametrize("name", [*NUMPY_TYPES, *ML_TYPES, *QUANTIZED_TYPES, "string", "resource", "variant"])
+def test_dtypes_have_official_names_and_numbers(graph, official, name):
+    theirs = official.as_dtype(name)
+    tf.placeholder(getattr(tf, name))
+    assert getattr(tf, name).name == theirs.name
+    assert graph.as_graph_def().node[0].attr["dtype"].type == theirs.as_datatype_enum
+
+
+def test_scalars_come_back_as_numpy_scalars():
+    assert type(tf.Tensor(7).numpy()) is np.int32
+    assert type(tf.Tensor(True).numpy()) is np.bool_
+    assert type(tf.Tensor("text").numpy()) is bytes
+    assert_identical(tf.Tensor(7).to_array(tf.int32), np.array([7], np.int32))
+
+
+@pytest.mark.parametrize("value", [b"", b"\0", b"ends in NUL\0\0", b"a\0b", b"\xff\xfe", b"x" * 22, b"x" * 23])
+def test_bytes_are_kept_exactly(value):
+    assert tf.Tensor(value).numpy() == value
+    assert tf.Tensor([[value, b"other"]]).numpy().tolist() == [[value, b"other"]]
+
+
+def test_text_is_encoded_as_utf8():
+    expected = ["naïve".encode(), "日本".encode()]
+    assert tf.Tensor(["naïve", "日本"]).numpy().tolist() == expected
+    assert tf.Tensor(np.array(["naïve", "日本"])).numpy().tolist() == expected
+    assert tf.Tensor(np.array(expected)).numpy().tolist() == expected
+    assert tf.Tensor(["naïve", expected[1]]).numpy().tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("value", "dtype"),
+    [
+        (1.5, "int32"),
+        (np.array([1.5]), "int32"),
+        (float("nan"), "int64"),
+        (2**40, "int32"),
+        (np.array([2**40]), "int32"),
+        (2**63, "int64"),
+        (2**70, "int64"),
+        (-1, "uint8"),
+        (np.array([-1]), "uint64"),
+        (np.array([2**63], np.uint64), "int64"),
+        (256, "uint8"),
+        (2, "bool"),
+        (1j, "float32"),
+        ("1", "float32"),
+        (1, "string"),
+        ([b"a", 1], "string"),
+        (None, "float32"),
+        ([1.0, None], "float32"),
+    ],
+    ids=repr,
+)
+def test_lossy_conversions_are_refused(value, dtype):
+    with pytest.raises(TypeError):
+        tf.Tensor(value, getattr(tf, dtype))
+
+
+@pytest.mark.parametrize(
+    ("value", "dtype"),
+    [
+        (0.1, np.float32),
+        (np.array([0.1]), np.float32),
+        (3, np.float64),
+        (np.array([255]), np.uint8),
+        (2**64 - 1, np.uint64),
+    ],
+    ids=repr,
+)
+def test_values_that_fit_are_converted(value, dtype):
+    assert_identical(tf.Tensor(value, dtype).numpy(), np.asarray(value, dtype))
+
+
+def test_python_floats_keep_double_precision_when_asked():
+    assert tf.Tensor([0.1], tf.float64).numpy().tolist() == [0.1]
+
+
+@pytest.mark.parametrize("value", [None, object(), {"a": 1}, np.array(["2020-01-01"], "datetime64[D]"), [1, "a"]])
+def test_values_without_a_dtype_are_refused(value):
+    with pytest.raises(TypeError):
+        tf.Tensor(value)
+
+
+@pytest.mark.parametrize("value", [[[1, 2], [3]], [["a", "b"], ["c"]]])
+def test_ragged_lists_are_refused(value):
+    with pytest.raises((TypeError, ValueError)):
+        tf.Tensor(value)
+
+
+def test_to_array_does_not_convert():
+    with pytest.raises(TypeError, match="int32"):
+        tf.Tensor([1, 2]).to_array(tf.float32)
+
+
+def test_numpy_can_ask_for_another_dtype():
+    assert_identical(np.asarray(tf.Tensor([1, 2]), np.float64), np.array([1.0, 2.0]))
+
+
+def test_tensor_from_tensor():
+    assert_identical(tf.Tensor(tf.Tensor([1, 2], tf.int8)).numpy(), np.array([1, 2], np.int8))
+
+
+def test_array_outlives_its_tensor():
+    array = tf.Tensor(np.arange(100_000)).numpy()
+    gc.collect()
+    tf.Tensor(np.zeros(100_000, np.int64))
+    assert_identical(array, np.arange(100_000))
+
+
+def resource_handle():
+    return tf.ops.var_handle_op(dtype=tf.float32, shape=[])
+
+
+def variant_list():
+    return tf.ops.tensor_list_from_tensor(tf.constant([1.0, 2.0]), element_shape=np.zeros(0, np.int32))
+
+
+@pytest.mark.parametrize("make", [resource_handle, variant_list])
+def test_opaque_tensors_never_expose_their_bytes(session, make):
+    output = make()
+    tensor = session.run(output)
+    assert (type(tensor), tensor.dtype, tensor.shape) == (tf.Tensor, output.dtype, ())
+    assert output.dtype.name in repr(tensor)
+    for expose in (tensor.numpy, tensor.tobytes, lambda: np.asarray(tensor), lambda: tensor.to_array(output.dtype)):
+        with pytest.raises(TypeError):
+            expose()
+
+
+def test_fetched_variant_can_be_fed_back(session):
+    x = tf.placeholder(tf.variant)
+    assert session.run(tf.ops.tensor_list_length(x), {x: session.run(variant_list())}) == 2

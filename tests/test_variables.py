@@ -1,0 +1,126 @@
+import numpy as np
+import pytest
+from support import assert_identical
+
+import tf_cffi as tf
+
+
+@pytest.mark.parametrize(
+    "value", [np.float32(1.5), np.arange(6).reshape(2, 3), np.array([b"a\0", b"b" * 40], object), np.zeros((0, 2))]
+)
+def test_fetching_a_variable_gives_its_value_and_not_its_handle(session, value):
+    variable = tf.Variable(value)
+    session.run(variable.initializer)
+    assert (variable.dtype, variable.shape) == (tf.Tensor(value).dtype, value.shape)
+    assert_identical(session.run(variable), value)
+    assert_identical(session.run({"nested": [variable]})["nested"][0], value)
+
+
+def test_dtype_converts_the_initial_value(session):
+    variable = tf.Variable([1, 2], dtype=tf.float64)
+    session.run(variable.initializer)
+    assert_identical(session.run(variable), np.array([1.0, 2.0]))
+
+
+def updates(tf):
+    variable = tf.Variable([1.0, 2.0], name="weights")
+    step = tf.placeholder(tf.float32, [2])
+    with tf.Session() as session:
+        session.run(tf.global_variables_initializer())
+        results = [
+            session.run(variable.assign_add(step), {step: [10, 20]}),
+            session.run(variable.assign_sub([1, 1])),
+            session.run(variable.assign(variable * 2)),
+            session.run(variable.read_value()),
+            session.run(1 - variable[0]),
+        ]
+    return variable.name, [result.tolist() for result in results]
+
+
+def collections(tf):
+    tf.Variable(1, name="trained")
+    tf.Variable(1, trainable=False, name="fixed")
+    with tf.name_scope("scope"):
+        tf.Variable(1, trainable=False, collections=["mine"], name="private")
+    keys = [tf.GraphKeys.GLOBAL_VARIABLES, tf.GraphKeys.TRAINABLE_VARIABLES, "mine"]
+    return [[(variable.name, variable.trainable) for variable in tf.get_collection(key)] for key in keys]
+
+
+@pytest.mark.parametrize("program", [updates, collections])
+def test_program_gives_what_official_gives(official, program):
+    with official.Graph().as_default():
+        expected = program(official.compat.v1)
+    assert program(tf) == expected
+
+
+@pytest.mark.parametrize("name", [None, "same"])
+def test_two_variables_never_share_storage(session, name):
+    first, second = tf.Variable(1, name=name), tf.Variable(2, name=name)
+    session.run(tf.global_variables_initializer())
+    assert session.run([first, second]) == [1, 2]
+
+
+def test_each_session_has_its_own_values(graph, session):
+    variable = tf.Variable(1)
+    session.run(variable.initializer)
+    with tf.Session(graph) as other:
+        other.run(variable.assign(2))
+        assert (session.run(variable), other.run(variable)) == (1, 2)
+
+
+def test_uninitialized_variable_is_named(session):
+    with pytest.raises(tf.errors.FailedPreconditionError, match="weights"):
+        session.run(tf.Variable(1.0, name="weights"))
+
+
+def test_each_use_is_a_fresh_read_that_obeys_control_dependencies(session):
+    variable = tf.Variable(1)
+    before = variable + 0
+    with tf.control_dependencies([before]):
+        update = variable.assign_add(1)
+    with tf.control_dependencies([update]):
+        after = variable + 0
+    session.run(variable.initializer)
+    assert [session.run([before, after]) for _ in range(20)] == [[count, count + 1] for count in range(1, 21)]
+
+
+def test_creation_ignores_control_dependencies(session):
+    with tf.control_dependencies([tf.placeholder(tf.float32)]):
+        variable = tf.Variable(1)
+    session.run(variable.initializer)
+    assert session.run(variable) == 1
+
+
+def test_variable_goes_to_the_graph_of_its_initial_value(graph):
+    with tf.Graph().as_default() as other:
+        initial = tf.ones([2])
+    variable = tf.Variable(initial)
+    assert other.get_collection(tf.GraphKeys.GLOBAL_VARIABLES) == [variable]
+    assert (variable + 1).op.graph is other
+    assert graph.get_operations() == []
+
+
+def test_fetching_adds_no_nodes(graph, session):
+    variable = tf.Variable(1)
+    graph.finalize()
+    session.run(variable.initializer)
+    assert session.run(variable) == 1
+
+
+def test_initializer_of_no_variables_runs(session):
+    assert session.run(tf.global_variables_initializer()) is None
+
+
+def test_assignment_checks_dtype_and_shape():
+    variable = tf.Variable([1, 2])
+    with pytest.raises(TypeError):
+        variable.assign([1.5, 2.5])
+    with pytest.raises(ValueError, match=r"[Ss]hape"):
+        variable.assign([1, 2, 3])
+
+
+def test_ref_variables_work_through_ops(session):
+    variable = tf.ops.variable_v2(shape=[2], dtype=tf.float32)
+    session.run(tf.ops.assign(variable, [1.0, 2.0]))
+    session.run(tf.ops.assign_add(variable, [1.0, 1.0]))
+    assert [value.tolist() for value in session.run([variable, variable * 2])] == [[2, 3], [4, 6]]
