@@ -1,0 +1,78 @@
+"""Models that other people published give the outputs that official TensorFlow recorded, given only their path."""
+
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import tf_cffi as tf
+
+
+def is_supported(case):
+    return case["kind"] == "saved_model" or (case["kind"] == "graph_def" and case["path"].endswith(".pb"))
+
+
+def case_names():
+    folder = os.environ.get("TF_CFFI_TEST_MODELS")
+    if not folder:
+        return ["models"]  # One test, which the fixture skips.
+    files = sorted(Path(folder).glob("*/case.json"))
+    return [file.parent.name for file in files if is_supported(json.loads(file.read_text()))]
+
+
+def read_arrays(path):
+    with np.load(path) as arrays:
+        return {key: array.astype(object) if array.dtype.kind == "S" else array for key, array in arrays.items()}
+
+
+def input_value(keys, arrays):
+    if isinstance(keys, dict):
+        return tf.SparseValue(**{part: arrays[key] for part, key in keys.items()})
+    return arrays[keys]
+
+
+def run_step(model, step, arrays):
+    inputs = {name: input_value(keys, arrays) for name, keys in step["inputs"].items()}
+    if "signature" in step:
+        return model.signatures[step["signature"]](**inputs)
+    return model.run({name: name for name in [*step.get("outputs", ()), *step.get("targets", ())]}, inputs)
+
+
+def restore_v1_checkpoints(model, folder, entries):
+    for file, key, name in entries:
+        variable = model.graph.get_tensor_by_name(name)
+        with model.graph.as_default():
+            (value,) = tf.ops.restore_v2(str(folder / file), [key], [""], dtypes=[tf.float32])
+            model.run(tf.ops.assign(variable, value))
+
+
+def assert_matches(actual, expected, case, name):
+    actual = np.asarray(actual, object if isinstance(actual, bytes) else None)
+    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape), name
+    if expected.dtype.kind == "f":
+        np.testing.assert_allclose(actual, expected, rtol=case["rtol"], atol=case["atol"], err_msg=name)
+    else:
+        assert actual.tolist() == expected.tolist(), name
+
+
+@pytest.mark.parametrize("name", case_names())
+def test_model_gives_its_recorded_outputs(shared_models, name):
+    folder = shared_models / name
+    case = json.loads((folder / "case.json").read_text())
+    if "expect_error" in case:
+        with pytest.raises((ValueError, tf.errors.OpError), match=case["expect_error"]):
+            tf.load(folder / case["path"])
+        return
+
+    arrays = read_arrays(folder / "io.npz")
+    with tf.load(folder / case["path"]) as model:
+        restore_v1_checkpoints(model, folder, case.get("restore_v1", []))
+        for step in case.get("before", []):
+            for _ in range(step.get("repeat", 1)):
+                run_step(model, step, arrays)
+        for step in [case, *case.get("also", [])]:
+            results = run_step(model, step, arrays)
+            for output, key in step["outputs"].items():
+                assert_matches(results[output], arrays[key], case, output)
