@@ -33,11 +33,6 @@ def required(name: str, value: _T | None) -> _T:
     return value
 
 
-def operands_in(*values: object) -> list[Operand]:
-    """The operands among `values` and inside their lists and tuples."""
-    return operands_in(values)
-
-
 def as_operand(value: TensorLike, *neighbours: object) -> Operand:
     """Something with a dtype and a shape, where `neighbours` live. Unlike `convert`, this does not read a variable."""
     return value if isinstance(value, Operand) else convert(value, near=neighbours)
@@ -48,7 +43,7 @@ def dtype_of(*values: TensorLike) -> DType:
     for value in values:
         if isinstance(value, Operand):
             return value.dtype
-    nested = operands_in(*values)
+    nested = operands_in(values)
     return nested[0].dtype if nested else as_array(values[0])[1]
 
 
@@ -96,7 +91,7 @@ def shape_input(shape: Any) -> Any:
     """A shape argument as an op's input: an integer array if it is made of numbers, else an operand."""
     if isinstance(shape, Operand):
         return ops.reshape(shape, [1]) if shape.shape == () else shape
-    if operands_in(shape):
+    if operands_in([shape]):
         return convert(shape)
     try:
         sizes = [operator.index(size) for size in (shape if np.ndim(shape) else [shape])]

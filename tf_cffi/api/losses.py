@@ -7,12 +7,11 @@ import numpy as np
 from .. import ops
 from ..core.operand import Operand, TensorLike
 from ..core.shapes import compatible, is_known
-from ..dispatch import convert
+from ..dispatch import convert, operands_in
 from .arguments import (
     as_operand,
     either,
     known_shape,
-    operands_in,
     positive_axis,
 )
 from .math import at_least_single, cast
@@ -32,7 +31,7 @@ def softmax_cross_entropy_with_logits(
     labels: TensorLike, logits: TensorLike, dim: int | None = None, name: str | None = None, axis: int | None = None
 ) -> Operand:
     """Like `softmax_cross_entropy_with_logits_v2`, but no gradient flows into `labels`."""
-    if operands_in(labels):
+    if operands_in([labels]):
         labels = ops.stop_gradient(labels)
     return softmax_cross_entropy_with_logits_v2(labels, logits, axis, name, dim)
 
@@ -46,7 +45,7 @@ def softmax_cross_entropy_with_logits_v2(
     scores = at_least_single(logits)
     labels = (
         cast(as_operand(labels, logits), scores.dtype)
-        if operands_in(labels)
+        if operands_in([labels])
         else np.asarray(labels, scores.dtype.numpy)
     )
     labels = convert(labels, near=(logits,))

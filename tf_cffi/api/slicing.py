@@ -11,8 +11,8 @@ from .. import ops
 from ..core import dtypes
 from ..core.operand import Operand
 from ..core.shapes import Shape
-from ..dispatch import convert
-from .arguments import index_dtype, known_shape, operands_in
+from ..dispatch import convert, operands_in
+from .arguments import index_dtype, known_shape
 from .math import cast
 from .selection import boolean_mask, gather
 
@@ -39,7 +39,7 @@ def _item(item: Any, x: Operand) -> Any:
         if isinstance(step, int) and step == 0:
             raise ValueError("the step of a slice cannot be zero")
         return slice(start, stop, step)
-    if isinstance(item, (list, tuple, range, np.ndarray)) and not operands_in(item):
+    if isinstance(item, (list, tuple, range, np.ndarray)) and not operands_in([item]):
         array = np.asarray(item)
         if array.dtype.kind == "b":
             item = convert(array, near=(x,))
