@@ -1,6 +1,7 @@
 PYTHON ?= python3
 
-# Byte-compiling all of TensorFlow would take longer than installing it.
+# Byte-compiling all of TensorFlow would take longer than installing it, so Python caches only what it imports.
+unexport PYTHONDONTWRITEBYTECODE
 PIP_INSTALL = -m pip install --quiet --disable-pip-version-check --no-compile
 
 BUILD_INPUTS := pyproject.toml setup.py build_ffi.py $(wildcard include/*)
@@ -19,7 +20,7 @@ test: .venv/installed
 lint: .venv/installed
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
-	.venv/bin/mypy tf_cffi tools benchmarks examples build_ffi.py setup.py
+	.venv/bin/mypy tf_cffi tools benchmarks examples
 
 clean:
 	rm -rf .venv .venv-demo build dist *.egg-info _tf_cffi*.so

@@ -31,7 +31,8 @@ def start_up(folder: Path) -> Contest:
     path = export_dense_model(folder)
     with tf.load(path) as model:
         feed, fetch = tensor_names(model)
-    environment = starting_environment()
+    # Installed packages have their byte code cached. The first, untimed start lets a checkout cache its own.
+    environment = {**starting_environment(), "PYTHONDONTWRITEBYTECODE": ""}
     peaks = {}
 
     def predict(way: str, *arguments: str) -> Any:
