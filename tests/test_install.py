@@ -11,8 +11,8 @@ from support import ROOT, run_python
 
 
 def run(*command, cwd):
-    # Optimising the native module would take most of these tests' time.
-    environment = {**os.environ, "CFLAGS": "-O0 -g0"}
+    # Optimising the native module would take most of these tests' time, and only the last -O counts.
+    environment = {**os.environ, "CC": """sh -c 'exec cc "$@" -O0' cc"""}
     process = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
     assert process.returncode == 0, process.stdout + process.stderr
 
