@@ -2,6 +2,7 @@
 from . import errors as errors
 from . import nn as nn
 from . import ops as ops
+from . import train as train
 from .api.arrays import broadcast_to as broadcast_to
 from .api.arrays import concat as concat
 from .api.arrays import expand_dims as expand_dims
@@ -198,8 +199,11 @@ from .core.tensor import Tensor as Tensor
 from .dispatch import is_constant as is_constant
 from .models.composite import RaggedValue as RaggedValue
 from .models.composite import SparseValue as SparseValue
+from .models.examples import encode_example as encode_example
+from .models.freezing import freeze as freeze
 from .models.loading import load as load
 from .models.model import Model as Model
+from .models.saving import save as save
 from .variables import Variable as Variable
 from .variables import assign as assign
 from .variables import assign_add as assign_add

@@ -33,12 +33,14 @@ def load(
     path: str | os.PathLike[str],
     *,
     tags: Iterable[str] | None = None,
+    freeze: bool = False,
     allow_io: bool = False,
     **session_options: Any,
 ) -> Model:
     """Opens a SavedModel, a GraphDef or a checkpoint, with its variables restored and its tables filled.
 
     Unless `allow_io` is set, the model's ops that write files or open connections are refused before they run.
+    `freeze` turns the variables into constants, which lets TensorFlow optimize further.
     The other keywords are those of `Session`.
     """
     stored = read_model(path)
@@ -66,7 +68,13 @@ def load(
         if isinstance(error, KeyError | errors.OpError) and not isinstance(error, errors.PermissionDeniedError):
             raise ValueError(f"Cannot load {stored.path}: {error.args[0]}") from error
         raise
-    return Model(session, signatures, variables)
+    model = Model(session, signatures, variables)
+    if not freeze:
+        return model
+    from .freezing import frozen_model
+
+    with model:
+        return frozen_model(model)
 
 
 def _import(graph: Graph, graph_def: Message, path: str) -> None:
