@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import functools
 import os
 import weakref
@@ -82,8 +83,8 @@ class Connection:
         # Sees the ops of each run before it is first made, and raises to refuse it.
         self.guard: Callable[[list[Operation], set[str]], None] | None = None
         self._version = -1
-        self._target, self._config = target, config
-        config.allow_soft_placement = True  # see `placement`
+        self.target, self._config = target, copy.deepcopy(config)
+        self._config.allow_soft_placement = True  # see `placement`
         self._open()
         _connections.add(self)
 
@@ -91,8 +92,8 @@ class Connection:
         options = own(lib.TF_NewSessionOptions(), lib.TF_DeleteSessionOptions)
         serialized = self._config.SerializeToString()
         checked(lib.TF_SetConfig, options, serialized, len(serialized))
-        lib.TF_SetTarget(options, c_string(self._target))
-        with contextlib.nullcontext() if self._target else making_devices(self._config):
+        lib.TF_SetTarget(options, c_string(self.target))
+        with contextlib.nullcontext() if self.target else making_devices(self._config):
             self.handle = own(checked(lib.TF_NewSession, self.graph._c, options), _delete)
 
     def require_handle(self) -> Pointer:

@@ -51,6 +51,8 @@ class Graph:
         self._name_counts: dict[str, int] = {}
         # Imported nodes get their Python objects on demand, so that a large model loads quickly.
         self._has_unlisted = False
+        self._listed_count = 0
+        self._listed_position = 0
         self._functions: dict[str, Message] = {}
         self._function_defs: dict[str, OpDef] = {}
         self._collected: dict[Any, list[Any]] = {}
@@ -227,15 +229,17 @@ class Graph:
         if not self._has_unlisted:
             return
         self._has_unlisted = False
-        self._operations.clear()
-        position = ffi.new("size_t*")
+        del self._operations[self._listed_count :]
+        position = ffi.new("size_t*", self._listed_position)
         while pointer := lib.TF_GraphNextOperation(self._c, position):
+            self._listed_position = position[0]
             op = self._operation(pointer)
             self._operations.append(op)
             name = op.name
             while name and name not in self._name_counts:
                 self._name_counts[name] = 1
                 name = name.rpartition("/")[0]
+        self._listed_count = len(self._operations)
 
     def _op_def(self, op_type: str) -> OpDef:
         if op_type not in self._functions:
@@ -288,7 +292,7 @@ class Graph:
         """Adds an op with the type, attributes and device of a NodeDef."""
         definition = self._op_def(node.op)
         kept = {key: value for key, value in node.attr.items() if key != "_class"}
-        call = Call(definition, [edge.dtype for edge in inputs], definition.lengths_in(node), kept)
+        call = Call(definition, [edge.dtype for edge in inputs], definition.lengths_in(node, definition.inputs), kept)
         with self.device(node.device):
             return self._add(call, inputs, name or node.op, controls)
 

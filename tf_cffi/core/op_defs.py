@@ -92,10 +92,10 @@ class OpDef:
             kind = attr_values.guess_kind(value)
         return attr_values.encode(kind, value, f"Attribute {name!r} of {self.name}")
 
-    def lengths_in(self, node: Message) -> list[int]:
-        """The `lengths` of a Call with this NodeDef's attributes."""
+    def lengths_in(self, node: Message, arguments: Sequence[Argument]) -> list[int]:
+        """How long these inputs or outputs are, by a NodeDef's attributes. As in `Call`, -1 is a single tensor."""
         lengths = []
-        for argument in self.inputs:
+        for argument in arguments:
             attr = argument.number_attr or argument.type_list_attr
             value = attr_values.decode(node.attr[attr]) if attr in node.attr else self.defaults.get(attr, -1)
             lengths.append(len(value) if isinstance(value, list) else value)

@@ -1,0 +1,88 @@
+"""Turns the body of a FunctionDef into graph nodes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+from . import protos
+from .op_defs import OpDef, op_def
+from .protos import Message
+
+CALL_OPS = ("PartitionedCall", "StatefulPartitionedCall")
+MAX_CALL_DEPTH = 100
+
+
+def callee(node: Message, functions: Mapping[str, Message]) -> Message | None:
+    """The function that a node calls, if that is all it does."""
+    return functions.get(node.attr["f"].func.name if node.op in CALL_OPS else node.op)
+
+
+def split_inputs(node: Message) -> tuple[list[str], list[str]]:
+    """A node's data inputs, and its control inputs."""
+    return [name for name in node.input if name[0] != "^"], [name for name in node.input if name[0] == "^"]
+
+
+def edge_namer(function: Message, functions: Mapping[str, Message]) -> Callable[[str], tuple[str, int]]:
+    """Reads an input within a function (`argument` or `node:output_name:position`) as a name and an output number."""
+    nodes = {node.name: node for node in function.node_def}
+
+    def edge(reference: str) -> tuple[str, int]:
+        name, _, rest = reference.partition(":")
+        if not rest:
+            return name, 0
+        output, _, position = rest.partition(":")
+        node = nodes[name]
+        definition = OpDef(functions[node.op].signature) if node.op in functions else op_def(node.op)
+        earlier = definition.outputs[: [argument.name for argument in definition.outputs].index(output)]
+        return name, sum(map(abs, definition.lengths_in(node, earlier))) + int(position or 0)
+
+    return edge
+
+
+def expand(call: Message, function: Message, functions: Mapping[str, Message]) -> list[Message]:
+    """Nodes that do what `call` does. The last one has its name and outputs, and the others lie in its name scope."""
+    arguments, controls = split_inputs(call)
+    outside = dict(zip([argument.name for argument in function.signature.input_arg], arguments, strict=True))
+    edge = edge_namer(function, functions)
+
+    def rename(reference: str) -> str:
+        if reference[0] == "^":
+            name = reference[1:]
+            return "^" + (outside[name].partition(":")[0] if name in outside else f"{call.name}/{name}")
+        return outside.get(reference) or "{}/{}:{}".format(call.name, *edge(reference))
+
+    nodes = []
+    for original in function.node_def:
+        node = protos.NodeDef()
+        node.CopyFrom(original)
+        node.name, node.device = f"{call.name}/{original.name}", original.device or call.device
+        node.attr.pop("_class", None)
+        node.ClearField("experimental_type")
+        data, waits = split_inputs(original)
+        is_entry = all(name in outside for name in data)
+        node.input[:] = [*map(rename, data), *dict.fromkeys([*map(rename, waits), *controls * is_entry])]
+        nodes.append(node)
+    results = [rename(function.ret[argument.name]) for argument in function.signature.output_arg]
+    effects = [f"^{call.name}/{name}" for name in sorted(function.control_ret.values())]
+    last = protos.NodeDef(name=call.name, op="IdentityN" if results else "NoOp", input=[*results, *effects, *controls])
+    if results:
+        last.attr["T"].list.type[:] = [argument.type for argument in function.signature.output_arg]
+    return [*nodes, last]
+
+
+def inline_calls(
+    nodes: Iterable[Message], functions: Mapping[str, Message], keep: Callable[[Message], bool] = lambda call: False
+) -> Sequence[Message]:
+    """The nodes with every call expanded, calls within calls too, except those to `keep`."""
+    flat = []
+    pending = [(node, 0) for node in reversed(list(nodes))]
+    while pending:
+        node, depth = pending.pop()
+        function = callee(node, functions)
+        if function is None or keep(node):
+            flat.append(node)
+        elif depth == MAX_CALL_DEPTH:
+            raise ValueError(f"Calls are nested more than {MAX_CALL_DEPTH} deep in {function.signature.name}")
+        else:
+            pending += [(inner, depth + 1) for inner in reversed(expand(node, function, functions))]
+    return flat

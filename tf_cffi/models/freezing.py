@@ -1,0 +1,165 @@
+"""Turns a session's variables into constants."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from ..core import nest, protos, reach
+from ..core.builder import OpBuilder
+from ..core.graph import Graph, GraphKeys
+from ..core.graph_defs import drop_unused_functions, output_index, source_name
+from ..core.importing import import_into
+from ..core.inlining import inline_calls
+from ..core.op_defs import op_def
+from ..core.operation import Operation, Output
+from ..core.plan import resolve
+from ..core.protos import Message
+from ..core.session import Session
+from .constant_variables import Rewriter, constant_node
+from .model import Model
+from .pruning import drop_idle_waits, prune
+from .signature import Signature
+from .survey import VARIABLE_OPS
+
+_TABLE_FILLERS = ("InitializeTable", "LookupTableImport")
+_MUTABLE_TABLES = ("MutableHashTableV2", "MutableHashTableOfTensorsV2", "MutableDenseHashTableV2")
+
+
+def freeze(session: Session, outputs: Any) -> Graph:
+    """A new graph that computes `outputs` (tensors or names, in any nesting) from the variables' present values.
+
+    Nodes keep their names, function calls are inlined, and what the outputs do not need is left out. If they use
+    lookup tables, run the new graph's `table_initializer` collection first; `tf.load` does.
+    """
+    graph = session.graph
+    wanted = [resolve(graph, output, "fetch") for output in nest.flatten(outputs)]
+    if not wanted:
+        raise ValueError("freeze needs at least one output")
+    return _freeze(session, wanted, [])
+
+
+def frozen_model(model: Model) -> Model:
+    """A model with the same signatures, in a session of its own."""
+    signatures = model.signatures or {"": model.default_signature}
+    outputs = nest.flatten([signature.outputs for signature in signatures.values()])
+    graph = _freeze(model.session, outputs, nest.flatten([signature.inputs for signature in signatures.values()]))
+    session = Session(graph, config=model.session._config, target=model.session._connection.target)
+    session._connection.guard = model.session._connection.guard
+    session.run(graph.get_collection(GraphKeys.TABLE_INITIALIZERS))
+
+    def moved(edges: Any) -> Any:
+        return nest.map_structure(lambda edge: graph.get_tensor_by_name(edge.name), edges)
+
+    frozen = {
+        name: Signature(name, session, moved(old.inputs), moved(old.outputs), old.defaults)
+        for name, old in model.signatures.items()
+    }
+    return Model(session, frozen, dict)
+
+
+def _freeze(session: Session, outputs: list[Output | Operation], inputs: list[Output]) -> Graph:
+    source = session.graph
+    roots = [element.name if isinstance(element, Output) else f"^{element.name}" for element in (*outputs, *inputs)]
+    setup = _setup_ops(source)
+    graph_def = source.as_graph_def()
+    needed = {op.name for op in reach.needed_ops([*outputs, *inputs, *setup])}
+    nodes = _flattened([node for node in graph_def.node if node.name in needed], source._functions)
+
+    kept = prune(_copied(nodes), roots)
+    fillers = _fillers(kept, nodes, {op.name for op in setup})
+    kept = prune(nodes, [*roots, *[f"^{name}" for name in fillers]])
+    functions = dict(source._functions)
+    _replace_variables(session, kept, functions)
+    for name in [name for name, node in kept.items() if node.op in _MUTABLE_TABLES]:
+        fillers.append(_add_table_contents(session, kept, name))
+    drop_idle_waits(kept)
+    kept = prune(kept, [*roots, *[f"^{name}" for name in fillers]])
+
+    if sum(node.ByteSize() for node in kept.values()) > protos.MAX_BYTES:
+        raise ValueError("Cannot freeze: the variables exceed the 2 GB that a graph can hold")
+    frozen = protos.GraphDef(node=kept.values(), versions=graph_def.versions)
+    frozen.library.function.extend(functions.values())
+    drop_unused_functions(frozen)
+    graph = Graph()
+    import_into(graph, frozen)
+    for name in fillers:
+        graph.add_to_collection(GraphKeys.TABLE_INITIALIZERS, graph.get_operation_by_name(name))
+    for edge in (*outputs, *inputs):
+        if isinstance(edge, Output):
+            graph.get_tensor_by_name(edge.name).set_shape(edge.shape)
+    return graph
+
+
+def _setup_ops(graph: Graph) -> list[Operation]:
+    """The ops that may fill tables: those that are listed for it, or else those of a fitting type."""
+    listed = graph.get_collection("saved_model_main_op") + graph.get_collection(GraphKeys.TABLE_INITIALIZERS)
+    unlisted = [
+        op
+        for op in graph.get_operations()
+        if op.type.startswith(_TABLE_FILLERS) and op.inputs[0].op.type.startswith("HashTable")
+    ]
+    return [graph._as_operation(element) for element in listed] or unlisted
+
+
+def _flattened(nodes: list[Message], functions: Mapping[str, Message]) -> dict[str, Message]:
+    # The constants of an inlined body would fall outside the frame of an old-style loop or branch.
+    has_frames = any(node.op in ("Switch", "RefSwitch") for node in nodes)
+    flat = inline_calls(nodes, functions, lambda call: has_frames or "_XlaMustCompile" in call.attr)
+    for node in flat:
+        node.attr.pop("_class", None)
+    return {node.name: node for node in flat}
+
+
+def _copied(nodes: Mapping[str, Message]) -> dict[str, Message]:
+    """`prune` rewires IdentityN nodes, so a trial needs copies of those."""
+    return {
+        name: protos.NodeDef.FromString(node.SerializeToString()) if node.op == "IdentityN" else node
+        for name, node in nodes.items()
+    }
+
+
+def _fillers(kept: Mapping[str, Message], nodes: Mapping[str, Message], setup: Iterable[str]) -> list[str]:
+    """The setup nodes that act on one of the kept resources, other than a variable."""
+
+    def identity(node: Message) -> tuple[str, str | bytes]:
+        return node.op, ("shared_name" in node.attr and node.attr["shared_name"].s) or node.name
+
+    resources = {identity(node) for node in kept.values() if "shared_name" in node.attr and node.op not in VARIABLE_OPS}
+    found = []
+    for node in prune(_copied(nodes), [f"^{name}" for name in setup]).values():
+        is_call = node.op == "StatefulPartitionedCall"
+        if node.name not in kept and (is_call or not op_def(node.op).outputs):
+            sources = [_through_identities(nodes, name) for name in node.input if name[0] != "^"]
+            if any(identity(source) in resources and source.op not in _MUTABLE_TABLES for source in sources):
+                found.append(node.name)
+    return found
+
+
+def _through_identities(nodes: Mapping[str, Message], reference: str) -> Message:
+    while (node := nodes[source_name(reference)]).op in ("Identity", "IdentityN"):
+        reference = node.input[output_index(reference)]
+    return node
+
+
+def _replace_variables(session: Session, nodes: dict[str, Message], functions: dict[str, Message]) -> None:
+    names = [name for name, node in nodes.items() if node.op in VARIABLE_OPS]
+    frozen = {(name, 0): nodes[name].attr["dtype"].type for name in names}
+    added = Rewriter(functions).rewrite(list(nodes.values()), dict(frozen), lambda r: (source_name(r), output_index(r)))
+    nodes.update((node.name, node) for node in added)
+    for name, value in zip(names, session.run([f"{name}:0" for name in names]), strict=True):
+        nodes[name] = constant_node(name, value)
+        nodes[name].attr["dtype"].type = nodes[name].attr["value"].tensor.dtype = frozen[name, 0]
+
+
+def _add_table_contents(session: Session, nodes: dict[str, Message], table: str) -> str:
+    """Adds a node that fills a mutable table with what it holds now, and returns its name."""
+    op = session.graph.get_operation_by_name(table)
+    export = OpBuilder(session.graph, "LookupTableExportV2").add_input(op.outputs[0])
+    export.set_attr("Tkeys", op.get_attr("key_dtype")).set_attr("Tvalues", op.get_attr("value_dtype"))
+    keys, values = session.run(export.build().outputs)
+    parts = constant_node(f"{table}/frozen_keys", keys), constant_node(f"{table}/frozen_values", values)
+    filler = protos.NodeDef(name=f"{table}/frozen", op="LookupTableImportV2", input=[table, *[p.name for p in parts]])
+    filler.attr["Tin"].type, filler.attr["Tout"].type = (part.attr["dtype"].type for part in parts)
+    nodes.update((node.name, node) for node in (*parts, filler))
+    return filler.name
