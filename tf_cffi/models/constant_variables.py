@@ -53,7 +53,7 @@ class Rewriter:
         # Read first, since an edge's name depends on the op that it comes from, and that may change.
         sources = {node.name: [edge(name) for name in split_inputs(node)[0]] for node in nodes}
         added: list[Message] = []
-        for node in _in_order(nodes):
+        for node in in_order(nodes):
             found = {index: frozen[source] for index, source in enumerate(sources[node.name]) if source in frozen}
             if found:
                 passed_on = self._rewrite_node(node, found, added, suffix)
@@ -153,7 +153,7 @@ class Rewriter:
 _REPLACED = ("ReadVariableOp", "VarIsInitializedOp")  # the ops whose output has another name afterwards
 
 
-def _in_order(nodes: Sequence[Message]) -> list[Message]:
+def in_order(nodes: Sequence[Message]) -> list[Message]:
     by_name = {node.name: node for node in nodes}
     # Variables never travel along the back edges of loops.
     needs = {node.name: () if "NextIteration" in node.op else map(source_name, node.input) for node in nodes}

@@ -10,27 +10,28 @@ from ..core.builder import OpBuilder
 from ..core.graph import Graph, GraphKeys
 from ..core.graph_defs import drop_unused_functions, output_index, source_name
 from ..core.importing import import_into
-from ..core.inlining import inline_calls
+from ..core.inlining import inline_calls, split_inputs
 from ..core.op_defs import op_def
 from ..core.operation import Operation, Output
 from ..core.plan import resolve
 from ..core.protos import Message
 from ..core.session import Session
 from .constant_variables import Rewriter, constant_node
+from .folding import fold_into_convolutions
 from .model import Model
 from .pruning import drop_idle_waits, prune
 from .signature import Signature
 from .survey import VARIABLE_OPS
+from .table_fillers import table_fillers
 
-_TABLE_FILLERS = ("InitializeTable", "LookupTableImport")
 _MUTABLE_TABLES = ("MutableHashTableV2", "MutableHashTableOfTensorsV2", "MutableDenseHashTableV2")
 
 
 def freeze(session: Session, outputs: Any) -> Graph:
     """A new graph that computes `outputs` (tensors or names, in any nesting) from the variables' present values.
 
-    Nodes keep their names, function calls are inlined, and what the outputs do not need is left out. If they use
-    lookup tables, run the new graph's `table_initializer` collection first; `tf.load` does.
+    Inputs and outputs keep their names, function calls are inlined, and what the outputs do not need is left out.
+    If they use lookup tables, run the new graph's `table_initializer` collection first; `tf.load` does.
     """
     graph = session.graph
     wanted = [resolve(graph, output, "fetch") for output in nest.flatten(outputs)]
@@ -68,12 +69,15 @@ def _freeze(session: Session, outputs: list[Output | Operation], inputs: list[Ou
 
     kept = prune(_copied(nodes), roots)
     fillers = _fillers(kept, nodes, {op.name for op in setup})
+    for name in nodes.keys() - kept.keys():  # a filler waits for its file's path to be assigned, which is long done
+        nodes[name].input[:] = split_inputs(nodes[name])[0]
     kept = prune(nodes, [*roots, *[f"^{name}" for name in fillers]])
     functions = dict(source._functions)
     _replace_variables(session, kept, functions)
     for name in [name for name, node in kept.items() if node.op in _MUTABLE_TABLES]:
         fillers.append(_add_table_contents(session, kept, name))
     drop_idle_waits(kept)
+    fold_into_convolutions(kept, roots)
     kept = prune(kept, [*roots, *[f"^{name}" for name in fillers]])
 
     if sum(node.ByteSize() for node in kept.values()) > protos.MAX_BYTES:
@@ -94,12 +98,7 @@ def _freeze(session: Session, outputs: list[Output | Operation], inputs: list[Ou
 def _setup_ops(graph: Graph) -> list[Operation]:
     """The ops that may fill tables: those that are listed for it, or else those of a fitting type."""
     listed = graph.get_collection("saved_model_main_op") + graph.get_collection(GraphKeys.TABLE_INITIALIZERS)
-    unlisted = [
-        op
-        for op in graph.get_operations()
-        if op.type.startswith(_TABLE_FILLERS) and op.inputs[0].op.type.startswith("HashTable")
-    ]
-    return [graph._as_operation(element) for element in listed] or unlisted
+    return [graph._as_operation(element) for element in listed] or table_fillers(graph.get_operations())
 
 
 def _flattened(nodes: list[Message], functions: Mapping[str, Message]) -> dict[str, Message]:

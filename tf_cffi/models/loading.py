@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from .. import errors
-from ..core import dtypes, protos, reach
+from ..core import dtypes, protos
 from ..core.graph import Graph, GraphKeys
 from ..core.graph_defs import drop_unused_functions, source_name
 from ..core.importing import import_into
@@ -21,12 +21,12 @@ from .files import StoredModel, read_model
 from .guard import refuse_io
 from .model import Model
 from .signature import Signature
+from .table_fillers import FILLER_OPS, table_fillers
 
 if TYPE_CHECKING:
     from ..variables import Variable
 
 MAIN_OP = "saved_model_main_op"
-_TABLE_FILLERS = ("InitializeTable", "LookupTableImport")
 
 
 def load(
@@ -117,13 +117,9 @@ def _init_ops(graph: Graph, meta_graph: Message) -> list[Operation]:
         names = list(meta_graph.collection_def[keys[0]].node_list.value) if keys else []
     if names:
         return [graph._as_operation(name) for name in names]
-    fillers = [graph._named(node.name) for node in meta_graph.graph_def.node if node.op.startswith(_TABLE_FILLERS)]
-    return [
-        op
-        for op in fillers
-        if op.inputs[0].op.type.startswith("HashTable")
-        and not any(source.type in survey.PLACEHOLDER_OPS for source in reach.needed_ops([op]))
-    ]
+    return table_fillers(
+        graph._named(node.name) for node in meta_graph.graph_def.node if node.op.startswith(FILLER_OPS)
+    )
 
 
 def _restore(session: Session, stored: StoredModel, saver_def: Message, has_variables: bool) -> None:

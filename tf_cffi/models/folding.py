@@ -1,0 +1,97 @@
+"""Folds the per-channel scales and shifts after a convolution, such as batch normalization, into its weights and bias.
+
+TensorFlow's optimizer leaves most of these as passes of their own, but it fuses a convolution with a bias and a ReLU.
+"""
+
+from __future__ import annotations
+
+import collections
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+
+from ..core import dtypes, protos
+from ..core.arrays import Array
+from ..core.graph import Graph
+from ..core.graph_defs import source_name
+from ..core.importing import import_into
+from ..core.protos import Message
+from ..core.session import Session
+from .constant_variables import constant_node, in_order
+
+_CONVOLUTIONS = ("Conv2D", "DepthwiseConv2dNative")
+_STEPS = ("Add", "AddV2", "BiasAdd", "Identity", "Mul")
+# What the weights, scales and shifts are computed with.
+_ARITHMETIC = (*_STEPS, "Cast", "Const", "ExpandDims", "Neg", "RealDiv", "Reshape", "Rsqrt", "Sqrt", "Squeeze", "Sub")
+
+
+def fold_into_convolutions(nodes: dict[str, Message], roots: Iterable[str]) -> None:
+    """The last node of each folded chain keeps its name and value. The others are left unused."""
+    readers = collections.defaultdict(list)
+    constant: dict[str, Message] = {}
+    for node in in_order(list(nodes.values())):
+        for reference in node.input:
+            readers[source_name(reference)].append(node)
+        if node.op in _ARITHMETIC and all(source_name(reference) in constant for reference in node.input):
+            constant[node.name] = node
+    for root in roots:
+        readers[source_name(root)].append(protos.NodeDef())
+
+    convolutions = [node for node in nodes.values() if node.op in _CONVOLUTIONS and _is_plain(node)]
+    chains = [_chain(node, readers, constant) for node in convolutions if source_name(node.input[1]) in constant]
+    chains = [chain for chain in chains if len(chain) > 1]
+    if chains:
+        graph = Graph()
+        import_into(graph, protos.GraphDef(node=constant.values()))
+        names = {source_name(name) for chain in chains for node in chain for name in node.input} & constant.keys()
+        with Session(graph) as session:
+            values = session.run({name: f"{name}:0" for name in names})
+        for chain in chains:
+            nodes.update((node.name, node) for node in _folded(chain, values))
+
+
+def _is_plain(node: Message) -> bool:
+    is_channels_last = "data_format" not in node.attr or node.attr["data_format"].s == b"NHWC"
+    return is_channels_last and node.attr["T"].type == dtypes.float32.enum and all(n[0] != "^" for n in node.input)
+
+
+def _chain(
+    convolution: Message, readers: Mapping[str, list[Message]], constant: Mapping[str, Message]
+) -> list[Message]:
+    """The convolution, then each step with a constant that alone reads the one before."""
+    chain = [convolution]
+    while len(following := readers[chain[-1].name]) == 1:
+        step = following[0]
+        others = [source_name(name) for name in step.input if source_name(name) != chain[-1].name]
+        if step.op not in _STEPS or not _is_plain(step) or not all(name in constant for name in others):
+            break
+        chain.append(step)
+    return chain
+
+
+def _folded(chain: list[Message], values: Mapping[str, Array]) -> list[Message]:
+    convolution, *steps = chain
+    weights = values[source_name(convolution.input[1])]
+    channel_shape = weights.shape[3:] if convolution.op == "Conv2D" else weights.shape[2:]
+    channels = int(np.prod(channel_shape))
+    scale, shift, last = np.ones(channels), np.zeros(channels), None
+    for step in steps:
+        operand = next((values[name] for name in map(source_name, step.input) if name in values), None)
+        if operand is None:
+            continue
+        if operand.ndim > 4 or operand.size != np.prod(operand.shape[-1:]) or operand.size not in (1, channels):
+            break
+        if not np.isfinite(operand).all():
+            break
+        factor, term = (operand.ravel(), 0) if step.op == "Mul" else (1, operand.ravel())
+        scale, shift, last = scale * factor, shift * factor + term, step
+    if last is None or (last is steps[0] and last.op == "BiasAdd"):
+        return []
+    new_weights = constant_node(f"{last.name}/weights", (weights * scale.reshape(channel_shape)).astype(np.float32))
+    bias = constant_node(f"{last.name}/bias", shift.astype(np.float32))
+    scaled = protos.NodeDef()
+    scaled.CopyFrom(convolution)
+    scaled.name, scaled.input[1] = f"{last.name}/{convolution.op}", new_weights.name
+    result = protos.NodeDef(name=last.name, op="BiasAdd", input=[scaled.name, bias.name], device=last.device)
+    result.attr["T"].type = dtypes.float32.enum
+    return [new_weights, bias, scaled, result]

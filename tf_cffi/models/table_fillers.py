@@ -1,0 +1,21 @@
+"""Finds what fills a graph's lookup tables, where nothing lists it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from ..core import reach
+from ..core.operation import Operation
+
+FILLER_OPS = ("InitializeTable", "LookupTableImport")  # as prefixes
+_NEED_A_CALLER = ("Placeholder", "Restore")
+
+
+def table_fillers(ops: Iterable[Operation]) -> list[Operation]:
+    """Those of the ops that fill a table from the graph's own constants or files."""
+    return [
+        op
+        for op in ops
+        if op.type.startswith(FILLER_OPS)
+        and not any(source.type.startswith(_NEED_A_CALLER) for source in reach.needed_ops([op]))
+    ]
