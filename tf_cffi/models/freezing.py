@@ -19,7 +19,7 @@ from ..core.session import Session
 from .constant_variables import Rewriter, constant_node
 from .folding import fold_into_convolutions
 from .model import Model
-from .pruning import drop_idle_waits, prune
+from .pruning import drop_idle_waits, drop_waits_for_reads, prune
 from .signature import Signature
 from .survey import VARIABLE_OPS
 from .table_fillers import table_fillers
@@ -66,6 +66,7 @@ def _freeze(session: Session, outputs: list[Output | Operation], inputs: list[Ou
     graph_def = source.as_graph_def()
     needed = {op.name for op in reach.needed_ops([*outputs, *inputs, *setup])}
     nodes = _flattened([node for node in graph_def.node if node.name in needed], source._functions)
+    drop_waits_for_reads(nodes)
 
     kept = prune(_copied(nodes), roots)
     fillers = _fillers(kept, nodes, {op.name for op in setup})

@@ -9,6 +9,24 @@ from ..core.inlining import split_inputs
 from ..core.protos import Message
 
 
+def drop_waits_for_reads(nodes: Mapping[str, Message]) -> None:
+    """A function waits for every read in its body, which would keep those that no output needs."""
+    reads = {"ReadVariableOp", "ResourceGather", "ResourceGatherNd"}
+    if not any(node.op.startswith(("LookupTableInsert", "LookupTableRemove")) for node in nodes.values()):
+        reads |= {"LookupTableFindV2", "LookupTableSizeV2"}
+    for node in nodes.values():
+        if node.op in ("NoOp", "IdentityN"):
+            data, pending = split_inputs(node)
+            waits = {}
+            while pending:
+                source = nodes[pending.pop()[1:]]
+                if source.op in reads:
+                    pending += split_inputs(source)[1]
+                else:
+                    waits[f"^{source.name}"] = None
+            node.input[:] = [*data, *waits]
+
+
 def drop_idle_waits(nodes: Mapping[str, Message]) -> None:
     """Removes control inputs that wait only for constants. They were reads of variables, and they block fusion."""
     idle: set[str] = set()
