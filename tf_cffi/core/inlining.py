@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from . import protos
+from .graph_defs import source_name
 from .op_defs import OpDef, op_def
 from .protos import Message
 
 CALL_OPS = ("PartitionedCall", "StatefulPartitionedCall")
 MAX_CALL_DEPTH = 100
+_DONE = "/effects.done"
 
 
 def callee(node: Message, functions: Mapping[str, Message]) -> Message | None:
@@ -39,7 +41,7 @@ def edge_namer(function: Message, functions: Mapping[str, Message]) -> Callable[
     return edge
 
 
-def expand(call: Message, function: Message, functions: Mapping[str, Message]) -> list[Message]:
+def _expand(call: Message, function: Message, functions: Mapping[str, Message]) -> list[Message]:
     """Nodes that do what `call` does. The last one has its name and outputs, and the others lie in its name scope."""
     arguments, controls = split_inputs(call)
     outside = dict(zip([argument.name for argument in function.signature.input_arg], arguments, strict=True))
@@ -48,7 +50,7 @@ def expand(call: Message, function: Message, functions: Mapping[str, Message]) -
     def rename(reference: str) -> str:
         if reference[0] == "^":
             name = reference[1:]
-            return "^" + (outside[name].partition(":")[0] if name in outside else f"{call.name}/{name}")
+            return "^" + (source_name(outside[name]) if name in outside else f"{call.name}/{name}")
         return outside.get(reference) or "{}/{}:{}".format(call.name, *edge(reference))
 
     nodes = []
@@ -64,17 +66,20 @@ def expand(call: Message, function: Message, functions: Mapping[str, Message]) -
         nodes.append(node)
     results = [rename(function.ret[argument.name]) for argument in function.signature.output_arg]
     effects = [f"^{call.name}/{name}" for name in sorted(function.control_ret.values())]
-    last = protos.NodeDef(name=call.name, op="IdentityN" if results else "NoOp", input=[*results, *effects, *controls])
+    if not effects and function.signature.is_stateful:  # an old function ties its effects to its results
+        effects = [f"^{source_name(name)}" for name in results]
+    done = protos.NodeDef(name=call.name + _DONE, op="NoOp", input=dict.fromkeys([*effects, *controls]))
+    last = protos.NodeDef(name=call.name, op="IdentityN" if results else "NoOp", input=[*results, f"^{done.name}"])
     if results:
         last.attr["T"].list.type[:] = [argument.type for argument in function.signature.output_arg]
-    return [*nodes, last]
+    return [*nodes, done, last]
 
 
 def inline_calls(
     nodes: Iterable[Message], functions: Mapping[str, Message], keep: Callable[[Message], bool] = lambda call: False
 ) -> Sequence[Message]:
-    """The nodes with every call expanded, calls within calls too, except those to `keep`."""
-    flat = []
+    """The nodes with every call expanded, calls within calls too, except those to `keep`. They may be changed."""
+    flat, expanded = [], set()
     pending = [(node, 0) for node in reversed(list(nodes))]
     while pending:
         node, depth = pending.pop()
@@ -84,5 +89,9 @@ def inline_calls(
         elif depth == MAX_CALL_DEPTH:
             raise ValueError(f"Calls are nested more than {MAX_CALL_DEPTH} deep in {function.signature.name}")
         else:
-            pending += [(inner, depth + 1) for inner in reversed(expand(node, function, functions))]
+            pending += [(inner, depth + 1) for inner in reversed(_expand(node, function, functions))]
+            expanded.add(f"^{node.name}")
+    for node in flat:  # to wait for a call is to wait for its effects, not for results that nothing may need
+        if not expanded.isdisjoint(node.input):
+            node.input[:] = [name + _DONE if name in expanded else name for name in node.input]
     return flat
