@@ -1,0 +1,106 @@
+"""Turns the options of `options.add_call_options` into a loaded model and a call of it."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import os
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from ..core import nest, reach
+from ..core.graph import Graph
+from ..core.plan import resolve
+from ..models.files import read_model
+from ..models.loading import load
+from ..models.model import Model
+from ..models.signature import Signature
+from . import values
+from .outline import Outline
+from .samples import Sampler
+
+
+class Call(NamedTuple):
+    signature: Signature
+    inputs: dict[str, Any]
+
+    def run(self) -> dict[str, Any]:
+        return self.signature(**self.inputs)
+
+
+def load_model(arguments: argparse.Namespace, **options: Any) -> Model:
+    """`options` are further keywords of `load`."""
+    model = load(arguments.model, tags=arguments.tags, allow_io=arguments.allow_io, **options)
+    for name in arguments.init:
+        model.run(name)
+    return model
+
+
+def _element(graph: Graph, name: str, role: str) -> Any:
+    """A node stands for its first output, if it has one."""
+    outputs = getattr(graph.as_graph_element(name), "outputs", None)
+    return resolve(graph, outputs[0].name if outputs else name, role)
+
+
+def chosen_signature(model: Model, arguments: argparse.Namespace) -> Signature:
+    """A new signature that has the outputs that `--signature` and `--fetch` ask for."""
+    try:
+        base = model.default_signature if arguments.signature is None else model.signatures[arguments.signature]
+    except ValueError:
+        if not arguments.fetch:
+            choice = f"--signature, one of: {', '.join(model.signatures)}" if model.signatures else "--fetch"
+            raise ValueError(f"The model does not say what to compute. Give {choice}") from None
+        base = Signature("of the fetches", model.session, {}, {})
+    outputs = {}
+    for name in arguments.fetch:
+        try:
+            outputs[name] = base.outputs[name] if name in base.outputs else _element(model.graph, name, "fetch")
+        except (KeyError, ValueError):
+            known = f". The outputs are: {', '.join(base.outputs)}" if base.outputs else ""
+            raise ValueError(f"The model has no output, node or tensor {name!r}{known}") from None
+    return Signature(base.name, model.session, base.inputs, outputs or base.outputs, base.defaults)
+
+
+def prepare_call(model: Model, arguments: argparse.Namespace) -> Call:
+    signature = chosen_signature(model, arguments)
+
+    def edges_of(key: str) -> Any:
+        if key not in signature.inputs:
+            with contextlib.suppress(KeyError, ValueError, TypeError):
+                signature.inputs[key] = _element(model.graph, key, "feed")
+        if key not in signature.inputs:
+            signature._refuse(f"has no input {key!r}")
+        return signature.inputs[key]
+
+    def entries(text: str) -> Iterator[tuple[str, Any]]:
+        key, equals, value = text.partition("=")
+        if equals and (key in signature.inputs or not os.path.isfile(text)):
+            yield key, values.read_value(key, value, edges_of(key))
+        elif values.names_file(text) and isinstance(contents := values.read_file(text), dict):
+            yield from contents.items()
+        else:
+            signature._refuse(f"takes --input KEY=VALUE, or a .npz or .json file of named values, not {text[:60]!r}")
+
+    inputs: dict[str, Any] = {}
+    for key, value in (entry for text in arguments.input for entry in entries(text)):
+        if key in inputs:
+            raise ValueError(f"The input {key!r} is given twice")
+        inputs[key] = values.fitted(key, value, edges_of(key))
+    return Call(signature, inputs)
+
+
+def make_up_inputs(call: Call, arguments: argparse.Namespace, batch: int = 1) -> dict[str, str]:
+    """Adds to the call the inputs that it needs and lacks, and describes them."""
+    signature = call.signature
+    fed = set(nest.flatten([signature.inputs[key] for key in call.inputs]))
+    needed = set(reach.needed_ops(nest.flatten(signature.outputs), fed))
+    outline = Outline(read_model(arguments.model).choose(arguments.tags))
+    entry = outline.entry(arguments.signature, arguments.fetch)
+    sampler, made_up = Sampler(outline, entry, batch), {}
+    for key, port in entry.inputs.items():
+        edges = nest.flatten(signature.inputs.get(key, ()))
+        if not port.optional and any(edge.op in needed and edge not in fed for edge in edges):
+            fed.update(edges)
+            value = call.inputs[key] = sampler.value(key)
+            made_up[key] = f"{port.dtype} {list(value.shape)}" if port.kind == "dense" else f"{port.kind} {port.dtype}"
+    return made_up

@@ -1,0 +1,57 @@
+"""Write a model as one GraphDef, with its variables as constants and only what its outputs need."""
+
+from __future__ import annotations
+
+import argparse
+import os
+
+from .options import add_load_options, add_model_options, add_output_options
+from .terminal import say, say_table, shape_text
+from .writing import check_destination, replacing
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_model_options(parser)
+    parser.add_argument("out", metavar="OUT.pb", help="the file to write; in text format if it ends in .pbtxt")
+    add_output_options(parser)
+    add_load_options(parser)
+
+
+def execute(arguments: argparse.Namespace) -> None:
+    from google.protobuf import text_format
+
+    from ..core import nest
+    from ..core.operation import Output
+    from ..models.freezing import freeze
+    from .calls import chosen_signature, load_model
+
+    suffix = check_destination(arguments.out, ".pb", ".pbtxt")
+    _refuse_source(arguments.model, arguments.out)
+    with load_model(arguments) as model:
+        signature = chosen_signature(model, arguments)
+        if ops := [key for key, edges in signature.outputs.items() if not isinstance(edges, Output | tuple)]:
+            raise ValueError(f"Cannot freeze {ops[0]!r}: that op has no output")
+        graph_def = freeze(model.session, nest.flatten(signature.outputs)).as_graph_def()
+    data = graph_def.SerializeToString() if suffix == ".pb" else text_format.MessageToString(graph_def).encode()
+    with replacing(arguments.out) as file:
+        file.write(data)
+    kept = {node.name for node in graph_def.node}
+    say(f"Wrote {arguments.out}: {len(kept):,} nodes, {len(data):,} bytes")
+    rows = [
+        (role, key, edge.dtype.name, shape_text(edge.shape), edge.name)
+        for role, side in (("input", signature.inputs), ("output", signature.outputs))
+        for key, edges in side.items()
+        for edge in nest.flatten(edges)
+        if edge.op.name in kept
+    ]
+    say_table(rows, "  ")
+
+
+def _refuse_source(model: str, out: str) -> None:
+    from ..models.files import read_model
+
+    source = read_model(model).path
+    if os.path.exists(out) and os.path.samefile(source, out):
+        raise ValueError(f"{out} is the model itself: choose another name")
+    if os.path.basename(os.path.realpath(out)).lower() in ("saved_model.pb", "saved_model.pbtxt"):
+        raise ValueError(f"{out} has the name of a SavedModel's own file: choose another name")

@@ -1,0 +1,66 @@
+"""The options that several commands share."""
+
+from __future__ import annotations
+
+import argparse
+import math
+from collections.abc import Callable
+
+
+def add_model_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="a SavedModel, a GraphDef (.pb or .pbtxt) or a checkpoint")
+    parser.add_argument(
+        "--tags",
+        metavar="TAG,TAG",
+        type=lambda text: text.replace(",", " ").split(),
+        help="which graph of a SavedModel that has several",
+    )
+
+
+def add_load_options(parser: argparse.ArgumentParser) -> None:
+    """With `add_model_options`, what `calls.load_model` reads."""
+    parser.add_argument("--allow-io", action="store_true", help="let the model write files and open connections")
+    parser.add_argument(
+        "--init",
+        metavar="NODE",
+        action="append",
+        default=[],
+        help="an op to run first, such as the initializer of a bare graph's variables; repeatable",
+    )
+
+
+def add_output_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--signature", metavar="NAME", help="by default serving_default, or the only one")
+    parser.add_argument(
+        "--fetch",
+        metavar="NAME",
+        action="append",
+        default=[],
+        help="an output's key, a node or a tensor, in place of the signature's outputs; repeatable",
+    )
+
+
+def add_call_options(parser: argparse.ArgumentParser) -> None:
+    """All that `calls.load_model` and `calls.prepare_call` read."""
+    add_model_options(parser)
+    parser.add_argument(
+        "--input",
+        metavar="KEY=VALUE",
+        action="append",
+        default=[],
+        help="VALUE is JSON, a .npy, .npz or .json file, @FILE for a file's bytes, or a word for a string. "
+        "Without KEY=, a .npz or .json file gives several inputs. Repeatable",
+    )
+    add_output_options(parser)
+    add_load_options(parser)
+
+
+def positive(kind: Callable[[str], float]) -> Callable[[str], float]:
+    """An argument type."""
+
+    def number(text: str) -> float:
+        if not 0 < kind(text) < math.inf:
+            raise argparse.ArgumentTypeError(f"{text} is not a positive number")
+        return kind(text)
+
+    return number

@@ -1,0 +1,50 @@
+"""Run a model once, and print or save its results."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from typing import Any
+
+from .options import add_call_options
+from .terminal import say
+from .writing import check_destination, replacing
+
+_MAX_ON_TERMINAL = 1000
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_call_options(parser)
+    parser.add_argument("--output", metavar="FILE.npz", help="save the results in place of printing them")
+
+
+def execute(arguments: argparse.Namespace) -> None:
+    from .archives import write_archive
+    from .calls import load_model, prepare_call
+
+    if arguments.output is not None:
+        check_destination(arguments.output, ".npz")
+    with load_model(arguments) as model:
+        results = prepare_call(model, arguments).run()
+    if arguments.output is None:
+        _print_results(results)
+    else:
+        with replacing(arguments.output) as file:
+            write_archive(file, results)
+
+
+def _print_results(results: dict[str, Any]) -> None:
+    import numpy as np
+
+    from ..core.dtypes import from_numpy
+    from .archives import dense_parts
+
+    limit = _MAX_ON_TERMINAL if sys.stdout.isatty() else sys.maxsize
+    for key, value in results.items():
+        if value is None:
+            say(f"{key}: done")
+        for name, array in dense_parts(key, value):
+            shortened = " (shortened; --output saves it all)" if array.size > limit else ""
+            # A scalar's `str` has the fewest digits that still give back the same number.
+            text = np.array2string(array, 100, separator=", ", threshold=limit, formatter={"all": str})
+            say(f"{name}: {from_numpy(array.dtype).name} {list(array.shape)}{shortened}", *text.split("\n"))

@@ -1,0 +1,43 @@
+"""Writes a command's result so that the file is whole, or else as it was."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import signal
+from collections.abc import Iterator
+from typing import BinaryIO
+
+from .terminal import handling_interrupts
+
+
+def check_destination(path: str, *suffixes: str) -> str:
+    """Refuses a path before any work is done for it. Returns which of the suffixes it has."""
+    suffix = os.path.splitext(path)[1].lower()
+    if suffix not in suffixes:
+        raise ValueError(f"Cannot write {path}: the name must end in {' or '.join(suffixes)}")
+    if os.path.exists(path) and not os.path.isfile(path):
+        raise ValueError(f"Cannot write {path}: it exists and is not a file")
+    if not os.path.isdir(folder := os.path.dirname(os.path.realpath(path))):
+        raise FileNotFoundError(f"Cannot write {path}: there is no folder {folder}")
+    return suffix
+
+
+@contextlib.contextmanager
+def replacing(path: str) -> Iterator[BinaryIO]:
+    target = os.path.realpath(path)
+    draft = os.path.join(os.path.dirname(target), f".tf-cffi-{os.urandom(8).hex()}")
+    with handling_interrupts(signal.default_int_handler):  # so that Ctrl-C leaves no draft behind
+        try:
+            with open(draft, "xb") as file:
+                with contextlib.suppress(FileNotFoundError):
+                    os.chmod(draft, os.stat(target).st_mode)
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            os.replace(draft, target)
+        except OSError as error:
+            raise OSError(f"Cannot write {path}: {error.strerror}") from None
+        finally:
+            with contextlib.suppress(OSError):
+                os.remove(draft)
