@@ -10,16 +10,11 @@ import pytest
 import tf_cffi as tf
 
 
-def is_supported(case):
-    return case["kind"] == "saved_model" or (case["kind"] == "graph_def" and case["path"].endswith(".pb"))
-
-
 def case_names():
     folder = os.environ.get("TF_CFFI_TEST_MODELS")
     if not folder:
         return ["models"]  # One test, which the fixture skips.
-    files = sorted(Path(folder).glob("*/case.json"))
-    return [file.parent.name for file in files if is_supported(json.loads(file.read_text()))]
+    return sorted(file.parent.name for file in Path(folder).glob("*/case.json"))
 
 
 def read_arrays(path):

@@ -26,6 +26,10 @@ class RaggedValue(NamedTuple):
         return [items[start:end] for start, end in zip(self.row_splits[:-1], self.row_splits[1:], strict=True)]
 
 
+def _is_row(value: Any) -> bool:
+    return type(value) in (list, tuple) or (isinstance(value, np.ndarray) and value.ndim > 0)
+
+
 def parts_like(template: Any, value: Any, key: str) -> list[Any]:
     """The arrays of `value`, in the order in which `nest.flatten` gives the edges of `template`."""
     if isinstance(template, SparseValue):
@@ -37,10 +41,9 @@ def parts_like(template: Any, value: Any, key: str) -> list[Any]:
         return [indices if len(indices) else np.empty((0, len(dense_shape)), np.int64), values, dense_shape]
     if isinstance(template, RaggedValue):
         if not hasattr(value, "row_splits"):
-            try:
-                value = RaggedValue([item for row in value for item in row], np.cumsum([0, *map(len, value)]))
-            except TypeError:
-                raise TypeError(f"The input {key!r} is ragged: give a list of rows or a RaggedValue") from None
+            if not (_is_row(value) and all(map(_is_row, value))):
+                raise TypeError(f"The input {key!r} is ragged: give a list of rows or a RaggedValue")
+            value = RaggedValue([item for row in value for item in row], np.cumsum([0, *map(len, value)]))
         return [*parts_like(template.values, value.values, key), value.row_splits]
     if isinstance(template, tuple):
         if not isinstance(value, tuple | list) or len(value) != len(template):

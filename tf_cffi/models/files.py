@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import os
+import re
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -13,6 +15,7 @@ from .formats import parse_binary, parse_text, read_file
 
 _SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
 _TEXT_SUFFIXES = (".pbtxt", ".txt", ".prototxt", ".textproto")
+_MODEL_SUFFIXES = (".pb", ".pbtxt", ".meta", ".h5", ".keras", ".tflite", ".onnx")
 
 
 class StoredModel(NamedTuple):
@@ -49,10 +52,12 @@ def read_model(path: str | os.PathLike[str]) -> StoredModel:
         return _read_folder(folder)
     prefix = checkpoint_files.prefix_of(path)
     if path.lower().endswith(".meta") and os.path.isfile(path):
-        return _read_checkpoint(prefix, path)
-    if os.path.isfile(f"{prefix}.meta") or os.path.isfile(f"{prefix}.index"):
+        return _read_checkpoint(prefix if checkpoint_files.has_values(prefix) else _latest_step(prefix), path)
+    if os.path.isfile(f"{prefix}.index") or (os.path.isfile(f"{prefix}.meta") and os.path.isfile(prefix)):
         return _read_checkpoint(prefix)
-    return _read_graph_file(path, protos.GraphDef, protos.SavedModel)
+    if os.path.isfile(f"{prefix}.meta"):
+        return read_model(f"{prefix}.meta")
+    return _read_graph_file(path, protos.GraphDef, protos.SavedModel, protos.MetaGraphDef)
 
 
 def saved_model_file(folder: str) -> str | None:
@@ -70,33 +75,42 @@ def _read_folder(folder: str) -> StoredModel:
     found = [
         name
         for name in sorted(os.listdir(folder))
-        if name.lower().endswith((".pb", ".pbtxt", ".meta")) or os.path.isfile(f"{folder}/{name}/saved_model.pb")
+        if name.lower().endswith(_MODEL_SUFFIXES) or os.path.isfile(f"{folder}/{name}/saved_model.pb")
     ]
     hint = f". Give the path of one of these in it: {', '.join(found[:10])}" if found else ""
     raise FileNotFoundError(f"{folder} holds no saved_model.pb, numbered versions or checkpoint{hint}")
 
 
-def _parse(path: str, data: bytes, message_class: Any) -> Message:
-    return (parse_text if path.lower().endswith(_TEXT_SUFFIXES) else parse_binary)(path, data, message_class)
-
-
 def _read_graph_file(path: str, *message_classes: Any) -> StoredModel:
-    """People rename these files freely, so the name only says which kind to try first."""
+    """People name these files freely, so the name only says which kind and encoding to try first."""
     data = read_file(path)
+    parsers = (parse_text, parse_binary) if path.lower().endswith(_TEXT_SUFFIXES) else (parse_binary, parse_text)
     failures = []
-    for message_class in message_classes:
+    for parse, message_class in itertools.product(parsers, message_classes):
         try:
-            message = _parse(path, data, message_class)
-            if message_class is protos.GraphDef:
-                meta_graph = protos.MetaGraphDef()
-                meta_graph.graph_def.CopyFrom(message)
-                return _checked(StoredModel("GraphDef", path, [meta_graph]))
-            folder = os.path.dirname(path)
-            variables, assets = os.path.join(folder, "variables", "variables"), os.path.join(folder, "assets")
-            return _checked(StoredModel("SavedModel", path, list(message.meta_graphs), variables, assets))
+            return _checked(_as_stored(path, parse(path, data, message_class)))
         except ValueError as error:
             failures.append(error)
     raise failures[0]
+
+
+def _as_stored(path: str, message: Message) -> StoredModel:
+    if isinstance(message, protos.SavedModel):
+        folder = os.path.dirname(path)
+        variables, assets = os.path.join(folder, "variables", "variables"), os.path.join(folder, "assets")
+        return StoredModel("SavedModel", path, list(message.meta_graphs), variables, assets)
+    if isinstance(message, protos.MetaGraphDef):
+        return StoredModel("GraphDef", path, [message])
+    meta_graph = protos.MetaGraphDef()
+    meta_graph.graph_def.CopyFrom(message)
+    return StoredModel("GraphDef", path, [meta_graph])
+
+
+def _latest_step(prefix: str) -> str:
+    """For a graph that was written once, as `model.meta`, beside values such as `model-100.index`."""
+    folder, stem = os.path.split(prefix)
+    steps = [name for name in os.listdir(folder) if re.fullmatch(rf"{re.escape(stem)}-[0-9]+\.index", name)]
+    return checkpoint_files.prefix_of(os.path.join(folder, max(steps, key=checkpoint_files.step_order, default=stem)))
 
 
 def _read_checkpoint(prefix: str, meta_file: str | None = None) -> StoredModel:

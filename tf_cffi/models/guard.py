@@ -3,20 +3,31 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import NoReturn
 
 from .. import errors
-from ..core import reach
-from ..core.graph_defs import source_name
+from ..core import dtypes, reach
+from ..core.graph_defs import close_over, referenced_names, source_name
+from ..core.op_defs import op_def
 from ..core.operation import Operation
 from ..core.protos import Message
+from .survey import PLACEHOLDER_OPS
 
-_WRITES = re.compile(
-    r"Save(V2|Slices|Dataset(V2)?)?|MergeV2Checkpoints|WriteFile|DumpTensor|CalibrationStatisticsSaver|ImportEvent"
-    r"|CreateSummary\w+Writer|Write\w*Summary|SnapshotDataset(V2)?|(Experimental)?(DatasetToTFRecord|SqlDataset)"
-)
-_CONNECTS = re.compile(r"(Try)?Rpc\w*|DataServiceDataset\w*|RegisterDataset\w*|DistributedSave|Gcs\w+|BigQuery\w+")
-# Whether these write or connect depends on an attribute or an input.
+Nodes = Mapping[str, Message]
+
+_DEEDS = {
+    "writes a file": re.compile(
+        r"Save(V2|Slices|Dataset(V2)?)?|MergeV2Checkpoints|WriteFile|DumpTensor|CalibrationStatisticsSaver|ImportEvent"
+        r"|CreateSummary\w+Writer|Write\w*Summary|SnapshotDataset(V2)?|(Experimental)?(DatasetToTFRecord|SqlDataset)"
+    ),
+    "opens a connection": re.compile(
+        r"(Try)?Rpc\w*|DataServiceDataset\w*|RegisterDataset\w*|DistributedSave|Gcs\w+|BigQuery\w+"
+    ),
+    "ends the process": re.compile("Abort"),
+    "runs a graph that cannot be checked": re.compile("DatasetFromGraph"),
+}
+# Whether these write depends on an attribute or an input.
 _MAY_WRITE = re.compile(r"PrintV2|Debug\w+|CacheDataset(V2)?")
 # These read files, and so connect if they are given a URL.
 _READS = re.compile(
@@ -24,53 +35,110 @@ _READS = re.compile(
     r"|\w*Snapshot\w+|Reader\w+|RecordInput|ImmutableConst|LoadAndRemapMatrix|GenerateVocabRemapping|Skipgram"
     r"|FixedUnigramCandidateSampler"
 )
-_URL = re.compile(rb"(?!file:|ram:)[A-Za-z][\w.+-]*://")
+_SUSPECTS = (*_DEEDS.values(), _MAY_WRITE, _READS)
+# TensorFlow takes these for pure, so it may compute them to infer a shape or to fold a constant, fetched or not.
+_FOLDABLE = frozenset(
+    """DebugIdentity DebugNanCount DebugNumericSummary GenerateVocabRemapping ImmutableConst MatchingFiles ReadFile
+    RegisterDataset RegisterDatasetV2""".split()  # noqa: SIM905
+)
+_SHAPE_OPS = ("Shape", "ShapeN", "Size", "Rank")
+_URL = re.compile(rb"(?<![\w.+-])(?!file:|ram:)[A-Za-z][\w.+-]*://[!-~]*")
 
 
 def refuse_io(ops: list[Operation], op_types: set[str]) -> None:
     """Raises if a run of these ops is not allowed. Ops that the user added are the user's own business."""
-    patterns = _WRITES, _CONNECTS, _MAY_WRITE, _READS
-    if "Abort" not in op_types and not any(pattern.fullmatch(name) for name in op_types for pattern in patterns):
+    if any(pattern.fullmatch(name) for name in op_types for pattern in _SUSPECTS):
+        _check_ops(ops, lambda node: True)
+    # The optimizer also sees what lies behind a fed tensor, and folds what it can of that.
+    hidden = reach.needed_ops({edge.op for op in ops for edge in op.inputs}.difference(ops))
+    if reach.op_types(hidden) & _FOLDABLE:
+        _check_ops(hidden, lambda node: node.op in _FOLDABLE or "Call" in node.op)
+
+
+def _check_ops(ops: list[Operation], can_run: Callable[[Message], bool]) -> None:
+    ops = [op for op in ops if op._origin is None]
+    functions = {function.signature.name: function for function in reach.called_functions(ops)}
+    bodies = [{node.name: node for node in function.node_def} for function in functions.values()]
+    for nodes in ({op.name: op.node_def for op in ops}, *bodies):
+        _check(filter(can_run, nodes.values()), nodes, functions)
+
+
+def refuse_io_on_import(graph_def: Message) -> None:
+    """Raises if importing the graph could already run such an op: one that needs no input, and that a node uses."""
+    suspects = [node for node in graph_def.node if node.op in _FOLDABLE]
+    if not suspects:
         return
-    reader = url = None
-    for nodes in _node_groups([op for op in ops if op._origin is None]):
-        for node in nodes.values():
-            if node.op == "Abort":
-                _refuse(node, "ends the process")
-            if _WRITES.fullmatch(node.op) or (_MAY_WRITE.fullmatch(node.op) and _has_destination(node, nodes)):
-                _refuse(node, "writes a file")
-            if _CONNECTS.fullmatch(node.op):
-                _refuse(node, "opens a connection")
-            reader = reader or (node if _READS.fullmatch(node.op) else None)
-            url = url or next((text for text in _paths_in(node) if _URL.match(text)), None)
-    if reader and url:
-        _refuse(reader, f"may open a connection to {url.decode(errors='replace')[:200]!r}")
+    nodes = {node.name: node for node in graph_def.node}
+    functions = {function.signature.name: function for function in graph_def.library.function}
+    used = {name for node in graph_def.node for name in _sources(node)}
+
+    def is_constant(node: Message) -> bool:
+        types = {source.op for source in _upstream(node, nodes, _SHAPE_OPS)} - functions.keys()
+        return not any(name in PLACEHOLDER_OPS or op_def(name).is_stateful for name in types)
+
+    _check([node for node in suspects if node.name in used and is_constant(node)], nodes, functions)
 
 
-def _refuse(node: Message, deed: str) -> None:
+def _check(suspects: Iterable[Message], nodes: Nodes, functions: Nodes) -> None:
+    for node in suspects:
+        for deed, pattern in _DEEDS.items():
+            if pattern.fullmatch(node.op):
+                _refuse(node, deed)
+        if _MAY_WRITE.fullmatch(node.op) and _has_destination(node, nodes):
+            _refuse(node, "writes a file")
+        # A call of a function that reads counts as a reader, as its inputs may be the paths.
+        reader = next((inner for inner in _with_called(node, functions) if _READS.fullmatch(inner.op)), None)
+        if reader is not None and (url := _url_given_to(node, nodes, functions)):
+            _refuse(reader, f"may open a connection to {url[:200]!r}")
+
+
+def _refuse(node: Message, deed: str) -> NoReturn:
     raise errors.PermissionDeniedError(
         f"The model would run {node.op} {node.name!r}, which {deed}. If you trust it, load it with allow_io=True."
     )
 
 
-def _node_groups(ops: list[Operation]) -> Iterator[dict[str, Message]]:
-    """The nodes of the ops, then those of each function that they call."""
-    yield {op.name: op.node_def for op in ops}
-    for function in reach.called_functions(ops):
-        yield {node.name: node for node in function.node_def}
-
-
-def _has_destination(node: Message, nodes: dict[str, Message]) -> bool:
+def _has_destination(node: Message, nodes: Nodes) -> bool:
     if node.op == "PrintV2":
-        return node.attr["output_stream"].s.startswith(b"file://")
+        return "output_stream" in node.attr and node.attr["output_stream"].s.startswith(b"file://")
     if node.op.startswith("Debug"):
-        return bool(node.attr["debug_urls"].list.s)
+        return "debug_urls" in node.attr and bool(node.attr["debug_urls"].list.s)
     file_name = nodes.get(source_name(node.input[1]))  # a cache without one is kept in memory
-    return file_name is None or file_name.op != "Const" or any(_paths_in(file_name))
+    return file_name is None or file_name.op != "Const" or any(_strings_in(file_name))
 
 
-def _paths_in(node: Message) -> list[bytes]:
+def _url_given_to(node: Message, nodes: Nodes, functions: Nodes) -> str | None:
+    """Only what flows into the node counts: a vocabulary of URLs elsewhere in the run is no path."""
+    for source in _upstream(node, nodes):
+        for holder in [node] if source is node else _with_called(source, functions):
+            for text in _strings_in(holder):
+                if b"://" in text and (match := _URL.search(text)):
+                    return match[0].decode()
+    return None
+
+
+def _sources(node: Message) -> list[str]:
+    return [source_name(reference) for reference in node.input if not reference.startswith("^")]
+
+
+def _upstream(node: Message, nodes: Nodes, short_of: tuple[str, ...] = ()) -> list[Message]:
+    """The node and those whose values it is computed from."""
+    found, seen = [node], {node.name}
+    for current in found:  # grows on the way
+        new = [name for name in dict.fromkeys(_sources(current)) if name in nodes and name not in seen]
+        seen.update(new)
+        found += [nodes[name] for name in new if nodes[name].op not in short_of]
+    return found
+
+
+def _with_called(node: Message, functions: Nodes) -> Iterator[Message]:
+    yield node
+    for name in sorted(close_over(referenced_names(node), functions) & functions.keys()):
+        yield from functions[name].node_def
+
+
+def _strings_in(node: Message) -> list[bytes]:
     if node.op == "Const":
         tensor = node.attr["value"].tensor
-        return [*tensor.string_val, *[tensor.tensor_content] * (tensor.dtype == 7)]
+        return [*tensor.string_val, tensor.tensor_content] if tensor.dtype == dtypes.string.enum else []
     return [value.s for value in node.attr.values()] if _READS.fullmatch(node.op) else []

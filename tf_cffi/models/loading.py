@@ -8,19 +8,20 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from .. import errors
-from ..core import dtypes, protos
+from ..core import dtypes, protos, reach
 from ..core.graph import Graph, GraphKeys
 from ..core.graph_defs import drop_unused_functions, source_name
 from ..core.importing import import_into
-from ..core.op_defs import all_op_types
+from ..core.op_defs import op_def
 from ..core.operation import Operation
 from ..core.protos import Message
 from ..core.session import Session
-from . import checkpoint_files, survey
+from . import survey
 from .files import StoredModel, read_model
-from .guard import refuse_io
+from .guard import refuse_io, refuse_io_on_import
 from .model import Model
-from .signature import Signature
+from .restoring import restore
+from .signature import read_signatures
 from .table_fillers import FILLER_OPS, table_fillers
 
 if TYPE_CHECKING:
@@ -47,22 +48,20 @@ def load(
     meta_graph = stored.choose(tags)
     graph = Graph()
     assets = _point_at_assets(meta_graph, stored)
-    _import(graph, meta_graph.graph_def, stored.path)
+    _find_moved_vocabularies(meta_graph.graph_def, os.path.dirname(stored.path))
+    _import(graph, meta_graph.graph_def, stored.path, allow_io)
     session = Session(graph, **{"allow_soft_placement": True, **session_options})
     if not allow_io:
         session._connection.guard = refuse_io
     try:
         variable_nodes = [node.name for node in meta_graph.graph_def.node if node.op in survey.VARIABLE_OPS]
         init_ops = _init_ops(graph, meta_graph)
+        restore(session, stored, meta_graph, bool(variable_nodes))
         graph._fill_collections = variables = _collection_filler(graph, meta_graph, variable_nodes, assets, init_ops)
-        _restore(session, stored, meta_graph.saver_def, bool(variable_nodes))
-        if init_ops:
+        # Many an init op is empty, and a run takes milliseconds to set up.
+        if any(op.type != "NoOp" for op in reach.needed_ops(init_ops)):
             session.run(init_ops)
-        signatures = {
-            name: Signature.from_proto(name, session, meta_graph.signature_def[name])
-            for name in sorted(meta_graph.signature_def)
-            if name not in survey.PSEUDO_SIGNATURES
-        }
+        signatures = read_signatures(session, meta_graph)
     except BaseException as error:
         session.close()
         if isinstance(error, KeyError | errors.OpError) and not isinstance(error, errors.PermissionDeniedError):
@@ -77,20 +76,30 @@ def load(
         return frozen_model(model)
 
 
-def _import(graph: Graph, graph_def: Message, path: str) -> None:
+def _import(graph: Graph, graph_def: Message, path: str, allow_io: bool) -> None:
     drop_unused_functions(graph_def)
+    # TensorFlow would notice an unknown op inside a function only when a run calls it.
+    functions = graph_def.library.function
+    used = {node.op for nodes in (graph_def.node, *[function.node_def for function in functions]) for node in nodes}
+    if missing := [name for name in used - {function.signature.name for function in functions} if not _exists(name)]:
+        raise ValueError(
+            f"{path} needs ops that this TensorFlow lacks: {', '.join(sorted(missing))}. "
+            "If they are custom ops, load their library first with tf.load_op_library."
+        )
+    if not allow_io:
+        refuse_io_on_import(graph_def)
     try:
         import_into(graph, graph_def)
     except ValueError as error:
-        functions = graph_def.library.function
-        used = {node.op for nodes in (graph_def.node, *[function.node_def for function in functions]) for node in nodes}
-        missing = sorted(used - {*all_op_types(), *[function.signature.name for function in functions]})
-        if missing:
-            raise ValueError(
-                f"{path} needs ops that this TensorFlow lacks: {', '.join(missing)}. "
-                "If they are custom ops, load their library first with tf.load_op_library."
-            ) from None
         raise ValueError(f"{path} is damaged, or is too new for this TensorFlow. {error}") from None
+
+
+def _exists(op_type: str) -> bool:
+    try:
+        op_def(op_type)
+    except ValueError:
+        return False
+    return True
 
 
 def _point_at_assets(meta_graph: Message, stored: StoredModel) -> list[str]:
@@ -106,39 +115,38 @@ def _point_at_assets(meta_graph: Message, stored: StoredModel) -> list[str]:
     return [node.name for node in nodes]
 
 
+def _find_moved_vocabularies(graph_def: Message, folder: str) -> None:
+    """A table's file that is no declared asset is recorded by its path at export. If that is gone, look nearby."""
+    readers = [node for node in graph_def.node if node.op.startswith("InitializeTableFromTextFile")]
+    names = {source_name(reference) for node in readers for reference in node.input[1:2]}
+    for node in graph_def.node if names else ():
+        paths = node.attr["value"].tensor.string_val if node.name in names and node.op == "Const" else []
+        if len(paths) == 1 and not os.path.isfile(paths[0]):
+            name = paths[0].replace(b"\\", b"/").rpartition(b"/")[2]
+            nearby = [os.path.join(os.fsencode(folder), place, name) for place in (b"assets", b"")]
+            paths[0] = next(filter(os.path.isfile, nearby), paths[0])
+
+
 def _init_ops(graph: Graph, meta_graph: Message) -> list[Operation]:
     """What has to run after the variables are restored. Each era of TensorFlow records it in another place."""
+    collections = meta_graph.collection_def
     if survey.INIT_SIGNATURE in meta_graph.signature_def:
-        names = [info.name for info in meta_graph.signature_def[survey.INIT_SIGNATURE].outputs.values()]
-    else:
-        keys = [
-            key for key in (MAIN_OP, "legacy_init_op", GraphKeys.TABLE_INITIALIZERS) if key in meta_graph.collection_def
-        ]
-        names = list(meta_graph.collection_def[keys[0]].node_list.value) if keys else []
-    if names:
-        return [graph._as_operation(name) for name in names]
-    return table_fillers(
-        graph._named(node.name) for node in meta_graph.graph_def.node if node.op.startswith(FILLER_OPS)
-    )
-
-
-def _restore(session: Session, stored: StoredModel, saver_def: Message, has_variables: bool) -> None:
-    prefix = stored.variables
-    if prefix is None or not saver_def.restore_op_name:
-        return
-    if not checkpoint_files.has_values(prefix):
-        if has_variables:
-            raise FileNotFoundError(f"The variables of {stored.path} are missing: there is no {prefix}.index")
-        return
-    try:
-        with checkpoint_files.literal(prefix) as pattern:
-            restore_op = session.graph._as_operation(saver_def.restore_op_name)
-            session.run(restore_op, {saver_def.filename_tensor_name: os.fsencode(pattern)})
-    except errors.PermissionDeniedError:
-        raise
-    except errors.OpError as error:
-        checkpoint_files.refuse_foreign_parts(prefix)
-        raise ValueError(f"Cannot restore the variables from {prefix}, which may be truncated: {error}") from error
+        infos = meta_graph.signature_def[survey.INIT_SIGNATURE].outputs.values()
+        return [graph._as_operation(info.name) for info in infos]
+    for key in (MAIN_OP, "legacy_init_op"):
+        if key in collections and collections[key].node_list.value:
+            return [graph._as_operation(name) for name in collections[key].node_list.value]
+    if GraphKeys.TABLE_INITIALIZERS not in collections:
+        return table_fillers(
+            graph._named(node.name) for node in meta_graph.graph_def.node if node.op.startswith(FILLER_OPS)
+        )
+    present = {node.name for node in meta_graph.graph_def.node}  # pruning leaves stale names in collections
+    names = [name for name in collections[GraphKeys.TABLE_INITIALIZERS].node_list.value if source_name(name) in present]
+    return [  # one that has to be fed is for the user to run
+        op
+        for op in map(graph._as_operation, names)
+        if not any(source.type in survey.PLACEHOLDER_OPS for source in reach.needed_ops([op]))
+    ]
 
 
 def _collection_filler(

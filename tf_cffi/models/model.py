@@ -34,7 +34,7 @@ class Model:
     @functools.cached_property
     def default_signature(self) -> Signature:
         """The default or only signature. A model without any gets one from its likely inputs and outputs."""
-        if DEFAULT_SIGNATURE in self.signatures:
+        if DEFAULT_SIGNATURE in (*self.signatures, *self.signatures.broken):
             return self.signatures[DEFAULT_SIGNATURE]
         if len(self.signatures) == 1:
             return next(iter(self.signatures.values()))

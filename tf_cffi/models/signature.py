@@ -10,13 +10,14 @@ import numpy as np
 from ..core import nest, reach
 from ..core.frame import feed_array
 from ..core.graph import Graph
-from ..core.operation import Output
+from ..core.graph_defs import referenced_names
+from ..core.operation import Operation, Output
 from ..core.plan import Plan
 from ..core.protos import Message
 from ..core.session import Session
 from ..core.tensor import Tensor
 from .composite import RaggedValue, SparseValue, parts_like
-from .survey import PLACEHOLDER_OPS
+from .survey import PLACEHOLDER_OPS, PSEUDO_SIGNATURES, signature_function
 
 _MAX_KEY_ORDERS = 64
 
@@ -25,6 +26,7 @@ class Signature:
     """Takes inputs by keyword and gives a dict of NumPy values.
 
     `inputs` and `outputs` map each key to its Output, or to a SparseValue or RaggedValue of Outputs.
+    `targets` are operations that each call runs for their effects.
     """
 
     def __init__(
@@ -37,6 +39,7 @@ class Signature:
     ) -> None:
         self.name, self.inputs, self.outputs = name, dict(inputs), dict(outputs)
         self.defaults = dict(defaults or {})
+        self.targets: list[Operation] = []
         self._session = session
         self._calls: dict[tuple[str, ...], Callable[[Collection[Any]], dict[str, Any]]] = {}
 
@@ -77,7 +80,7 @@ class Signature:
         for key, template in templates:
             for edge in nest.flatten(template):
                 keys_of.setdefault(edge, []).append(key)
-        fetches = nest.flatten(self.outputs)
+        fetches = [*nest.flatten(self.outputs), *self.targets]
         self._require_inputs(fetches, keys_of)
         labels = [f"the input {names[0]!r} ({edge.name})" for edge, names in keys_of.items()]
         run = Plan(self._session._connection, fetches, list(keys_of), labels).prepare().run
@@ -96,14 +99,16 @@ class Signature:
 
         return call
 
-    def _require_inputs(self, fetches: list[Output], fed: Collection[Output]) -> None:
+    def _require_inputs(self, fetches: list[Output | Operation], fed: Collection[Output]) -> None:
         """An input may be left out if it has a default in the graph, or if no output depends on it."""
         omitted = {key: [edge for edge in nest.flatten(edges) if edge not in fed] for key, edges in self.inputs.items()}
         if not any(omitted.values()):
             return
         needed = set(reach.needed_ops(fetches, fed))
         missing = [
-            key for key, edges in omitted.items() if any(edge.op in needed and _is_required(edge) for edge in edges)
+            key
+            for key, edges in omitted.items()
+            if any(edge.op in needed and _is_required(edge, fed) for edge in edges)
         ]
         if missing:
             self._refuse(f"is missing the input {', '.join(map(repr, missing))}")
@@ -116,10 +121,10 @@ class Signature:
         return f"<Signature {self.name}({inputs}) -> {{{outputs}}}>"
 
 
-def _is_required(edge: Output) -> bool:
+def _is_required(edge: Output, fed: Collection[Output]) -> bool:
     if edge.op.type != "PlaceholderWithDefault":
         return True
-    return any(op.type in PLACEHOLDER_OPS for op in reach.needed_ops([edge]))
+    return any(op.type in PLACEHOLDER_OPS for op in reach.needed_ops([edge], fed))
 
 
 def _same(edge: Output, first: Any, second: Any) -> bool:
@@ -155,5 +160,27 @@ def _edges(graph: Graph, info: Message) -> Any:
 
 
 class Signatures(dict[str, Signature]):
+    def __init__(self, signatures: Mapping[str, Signature]) -> None:
+        super().__init__(signatures)
+        # Why each of the model's other signatures cannot be called.
+        self.broken: dict[str, str] = dict(signatures.broken) if isinstance(signatures, Signatures) else {}
+
     def __missing__(self, name: str) -> NoReturn:
+        if name in self.broken:
+            raise ValueError(f"The model's signature {name!r} does not fit its graph: {self.broken[name]}")
         raise KeyError(f"The model has no signature {name!r}. It has: {', '.join(self) or 'none'}")
+
+
+def read_signatures(session: Session, meta_graph: Message) -> Signatures:
+    """Exporters do not check signatures, so one that names an absent tensor leaves the others usable."""
+    signatures = Signatures({})
+    for name in sorted(meta_graph.signature_def.keys() - PSEUDO_SIGNATURES):
+        try:
+            signature = signatures[name] = Signature.from_proto(name, session, meta_graph.signature_def[name])
+        except (KeyError, ValueError) as error:
+            signatures.broken[name] = error.args[0]
+            continue
+        if not signature.outputs and (function := signature_function(meta_graph.object_graph_def, name)):
+            callers = [node.name for node in meta_graph.graph_def.node if function in referenced_names(node)]
+            signature.targets = [session.graph.get_operation_by_name(caller) for caller in callers[:1]]
+    return signatures

@@ -96,13 +96,24 @@ def _string_at(node: Message | None, index: int) -> str:
     return strings[min(index, len(strings) - 1)].decode(errors="replace") if strings else ""
 
 
+def _object_at(object_graph: Message, path: Iterable[str]) -> Any:
+    node = next(iter(object_graph.nodes), None)
+    for name in path:
+        children = node.children if node is not None else ()
+        node = next((object_graph.nodes[child.node_id] for child in children if child.local_name == name), None)
+    return node
+
+
 def is_trainable_object(object_graph: Message, key: str) -> bool:
     """Whether a checkpoint key such as `dense/kernel/.ATTRIBUTES/VARIABLE_VALUE` leads to a trainable variable."""
-    node: Any = object_graph.nodes[0]
-    for step in key.partition("/.ATTRIBUTES/")[0].split("/"):
-        name = re.sub(r"\.([.S])", lambda match: "/" if match[1] == "S" else ".", step)
-        child = next((child for child in node.children if child.local_name == name), None)
-        if child is None:  # an optimizer's slot
-            return False
-        node = object_graph.nodes[child.node_id]
-    return node.variable.trainable
+    steps = key.partition("/.ATTRIBUTES/")[0].split("/")
+    node = _object_at(
+        object_graph, [re.sub(r"\.([.S])", lambda m: "/" if m[1] == "S" else ".", step) for step in steps]
+    )
+    return node is not None and node.variable.trainable  # an optimizer's slot has no such path
+
+
+def signature_function(object_graph: Message, name: str) -> str | None:
+    """The function behind a signature of a TensorFlow 2 model."""
+    node = _object_at(object_graph, ["signatures", name])
+    return None if node is None else node.bare_concrete_function.concrete_function_name

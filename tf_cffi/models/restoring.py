@@ -1,0 +1,90 @@
+"""Gives a loaded graph's variables their stored values, without adding a node to it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from .. import errors
+from ..core import protos
+from ..core.builder import OpBuilder
+from ..core.dtypes import DType
+from ..core.graph import Graph, GraphKeys
+from ..core.operation import Operation, Output
+from ..core.protos import Message
+from ..core.session import Session
+from ..core.tensor import Tensor
+from . import checkpoint_files
+from .files import StoredModel
+
+
+def restore(session: Session, stored: StoredModel, meta_graph: Message, has_variables: bool) -> None:
+    prefix, saver_def = stored.variables, meta_graph.saver_def
+    if prefix is None:
+        return
+    if not checkpoint_files.has_values(prefix):
+        if has_variables and saver_def.restore_op_name:
+            raise FileNotFoundError(f"The variables of {stored.path} are missing: there is no {prefix}.index")
+        return
+    if not saver_def.restore_op_name:
+        _adopt_saver(meta_graph)
+    try:
+        with checkpoint_files.literal(prefix) as pattern:
+            if saver_def.restore_op_name:
+                restore_op = session.graph._as_operation(saver_def.restore_op_name)
+                session.run(restore_op, {saver_def.filename_tensor_name: os.fsencode(pattern)})
+            elif has_variables:
+                _restore_through_initializers(session, meta_graph, os.fsencode(pattern))
+    except errors.PermissionDeniedError:
+        raise
+    except errors.OpError as error:
+        checkpoint_files.refuse_foreign_parts(prefix)
+        raise ValueError(f"Cannot restore the variables from {prefix}, which may be truncated: {error}") from error
+
+
+def _adopt_saver(meta_graph: Message) -> None:
+    """`export_meta_graph` leaves out the SaverDef, but not the saver's nodes. They know the checkpoint's names."""
+    names = [node.name for node in meta_graph.graph_def.node]
+    scopes = [name.removesuffix("restore_all") for name in names if name.endswith("/restore_all")]
+    if scopes and f"{scopes[-1]}Const" in names:
+        meta_graph.saver_def.restore_op_name = f"{scopes[-1]}restore_all"
+        meta_graph.saver_def.filename_tensor_name = f"{scopes[-1]}Const:0"
+
+
+def _restore_through_initializers(session: Session, meta_graph: Message, prefix: bytes) -> None:
+    """For a graph without a saver: feeds each stored value in place of its variable's initial one."""
+    listed = meta_graph.collection_def[GraphKeys.GLOBAL_VARIABLES].bytes_list.value
+    if not listed:
+        raise ValueError(f"Cannot restore {os.fsdecode(prefix)}: its graph has no saver and no list of variables")
+    variables = [protos.VariableDef.FromString(item) for item in listed]
+    assigns = [session.graph._as_operation(variable.initializer_name) for variable in variables]
+    values = _read(prefix, variables, [assign.inputs[1].dtype for assign in assigns])
+    pending: Mapping[Operation, Any] = dict(zip(assigns, values, strict=True))
+    while pending:  # variables that share an initial value have to take turns
+        turn = {assign.inputs[1]: assign for assign in pending}
+        session.run(list(turn.values()), {edge: pending[assign] for edge, assign in turn.items()})
+        pending = {assign: value for assign, value in pending.items() if turn[assign.inputs[1]] is not assign}
+
+
+def _read(prefix: bytes, variables: list[Message], types: list[DType]) -> list[Any]:
+    graph = Graph()
+    reader = OpBuilder(graph, "RestoreV2").set_attr("dtypes", types)
+    for strings in (prefix, *zip(*map(_key_and_slice, variables), strict=True)):
+        reader.add_input(_constant(graph, Tensor(np.array(strings, object))))
+    with Session(graph) as session:
+        return session.run(list(reader.build().outputs))
+
+
+def _constant(graph: Graph, value: Tensor) -> Output:
+    return OpBuilder(graph, "Const").set_attr("dtype", value.dtype).set_attr("value", value).build().outputs[0]
+
+
+def _key_and_slice(variable: Message) -> tuple[str, str]:
+    part = variable.save_slice_info_def
+    if not part.full_name:
+        return variable.variable_name.partition(":")[0], ""
+    extents = ":".join(f"{start},{size}" for start, size in zip(part.var_offset, part.var_shape, strict=True))
+    return part.full_name, " ".join([*map(str, part.full_shape), extents])
