@@ -205,6 +205,8 @@ def test_bare_graph_takes_node_and_tensor_names(cli, results, graph, tmp_path):
     fetches = "--fetch", "y:0", "--fetch", "middle", "--fetch", "scale"
     assert results(path, *init, "--input", "x:0=3", *fetches) == {"y:0": -6, "middle": 6, "scale": 2}
     assert results(path, "--input", "middle=1") == {"y": -1}
+    assert "--init" in cli("run", path, "--input", "x=3", fails=True)
+    assert "p50" in cli("bench", path, *init, "--freeze", "--runs", 1)
     assert "done" in cli("run", path, "--fetch", init[1])
 
 
@@ -318,6 +320,15 @@ def test_closed_pipe_is_quiet(model):
     with start("show", model, stdout=writer) as process:
         os.close(writer)
         assert (process.stderr.read(), process.wait()) == (b"", 141)
+
+
+def test_bench_shows_progress_on_a_terminal(model):
+    screen, terminal = os.openpty()
+    with open(screen, "rb", 0) as display, open(terminal, "wb") as stderr:
+        command = [sys.executable, "-m", "tf_cffi", "bench", model, "--runs", "1"]
+        subprocess.run(command, stderr=stderr, stdout=subprocess.DEVNULL, check=True)
+        os.set_blocking(screen, False)
+        assert b"0%|" in display.read(4096)
 
 
 def test_interrupt_ends_a_blocked_run(graph, tmp_path):

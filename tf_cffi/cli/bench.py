@@ -7,7 +7,7 @@ import array
 import json
 import sys
 import time
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from .options import add_call_options, positive
 from .terminal import say_table
@@ -76,8 +76,9 @@ def _time_calls(call: Call, runs: int | None, seconds: float, *, show_progress: 
     from tqdm import tqdm
 
     times, total = array.array("d"), runs or seconds
-    layout = "{percentage:3.0f}%|{bar}| {remaining} left"
-    with tqdm(total=total, disable=not show_progress, leave=False, bar_format=layout, miniters=0) as bar:
+    # The size is fixed, as tqdm draws nothing on a terminal that reports none.
+    layout: dict[str, Any] = {"bar_format": "{percentage:3.0f}%|{bar}| {remaining} left", "ncols": 60, "nrows": 24}
+    with tqdm(total=total, disable=not show_progress, leave=False, miniters=0, **layout) as bar:
         done, begin = 0.0, time.perf_counter()
         while done < total:
             start = time.perf_counter()

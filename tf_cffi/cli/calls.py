@@ -28,12 +28,16 @@ class Call(NamedTuple):
         return self.signature(**self.inputs)
 
 
-def load_model(arguments: argparse.Namespace, **options: Any) -> Model:
-    """`options` are further keywords of `load`."""
-    model = load(arguments.model, tags=arguments.tags, allow_io=arguments.allow_io, **options)
+def load_model(arguments: argparse.Namespace, *, freeze: bool = False) -> Model:
+    model = load(arguments.model, tags=arguments.tags, allow_io=arguments.allow_io)
     for name in arguments.init:
         model.run(name)
-    return model
+    if not freeze:
+        return model
+    from ..models.freezing import frozen_model
+
+    with model:
+        return frozen_model(model)
 
 
 def _element(graph: Graph, name: str, role: str) -> Any:

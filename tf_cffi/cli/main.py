@@ -18,7 +18,11 @@ COMMANDS = (show, run, bench, freeze, draw, info)
 
 _MISTAKES = (ValueError, TypeError, KeyError, OSError, RuntimeError, ImportError, MemoryError, errors.OpError)
 # The lower layers give their advice to Python programmers.
-_IN_SHELL_TERMS = {"load it with allow_io=True": "add --allow-io", "choose by `tags`": "choose one with --tags"}
+_IN_SHELL_TERMS = {
+    "load it with allow_io=True": "add --allow-io",
+    "choose by `tags`": "choose one with --tags",
+    "Attempting to use uninitialized value": "Give --init with the initializer that `show` names: there is no value in the variable",
+}
 
 
 class _Parser(argparse.ArgumentParser):
