@@ -11,6 +11,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, BinaryIO
 
 import numpy as np
+from numpy.lib.format import read_array, write_array
 
 from ..core import dtypes
 from ..core.arrays import Array
@@ -45,7 +46,7 @@ def write_archive(file: BinaryIO, values: Mapping[str, Any]) -> None:
             if "\0" in name or f"{name}.npy" in archive.namelist():
                 raise ValueError(f"An archive cannot give each result its own name ({name!r}): choose with --fetch")
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                np.lib.format.write_array(member, array, allow_pickle=False)
+                write_array(member, array, allow_pickle=False)
 
 
 def read_archive(file: BinaryIO) -> dict[str, Any]:
@@ -53,7 +54,7 @@ def read_archive(file: BinaryIO) -> dict[str, Any]:
     with zipfile.ZipFile(file) as archive:
         for name in archive.namelist():
             with archive.open(name) as member:
-                values[name.removesuffix(".npy")] = np.lib.format.read_array(member, allow_pickle=False)
+                values[name.removesuffix(".npy")] = read_array(member, allow_pickle=False)
     for name in sorted(values, key=lambda name: (not name.endswith(".lengths"), -name.count("."))):
         key, _, part = name.rpartition(".")
         if part == "lengths" and key in values and values[key].dtype.kind == "S":

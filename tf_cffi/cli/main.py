@@ -18,11 +18,8 @@ COMMANDS = (show, run, bench, freeze, draw, info)
 
 _MISTAKES = (ValueError, TypeError, KeyError, OSError, RuntimeError, ImportError, MemoryError, errors.OpError)
 # The lower layers give their advice to Python programmers.
-_IN_SHELL_TERMS = {
-    "load it with allow_io=True": "add --allow-io",
-    "choose by `tags`": "choose one with --tags",
-    "Attempting to use uninitialized value": "Give --init with the initializer that `show` names: there is no value in the variable",
-}
+_IN_SHELL_TERMS = {"load it with allow_io=True": "add --allow-io", "choose by `tags`": "choose one with --tags"}
+_NO_VALUE = re.compile(r"(?:uninitialized value|Could not find variable) (\S*\w)")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -45,6 +42,8 @@ def _parser() -> argparse.ArgumentParser:
 
 def _one_line(error: BaseException) -> str:
     message = str(error.args[0] if isinstance(error, KeyError) and error.args else error) or type(error).__name__
+    if isinstance(error, errors.FailedPreconditionError) and (variable := _NO_VALUE.search(message)):
+        message = f"The variable {variable[1]!r} has no value: give --init with the initializer that `show` names"
     for advice, translation in _IN_SHELL_TERMS.items():
         message = message.replace(advice, translation)
     return printable(re.sub(r"\s*\n\s*", " ", message.strip()))

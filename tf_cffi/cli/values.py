@@ -11,6 +11,7 @@ import zlib
 from typing import Any
 
 import numpy as np
+from numpy.lib.format import read_array
 
 from ..core import dtypes, shapes
 from ..core.operation import Output
@@ -35,7 +36,7 @@ def read_file(path: str) -> Any:
         try:
             if suffix == "json":
                 return json.load(file, object_hook=_json_object)
-            return read_archive(file) if suffix == "npz" else np.lib.format.read_array(file, allow_pickle=False)
+            return read_archive(file) if suffix == "npz" else read_array(file, allow_pickle=False)
         except _DAMAGE as error:
             if "allow_pickle" in str(error):
                 raise ValueError(
