@@ -64,8 +64,15 @@ def test_aliased_keys(model):
     assert aliased(a=1) == aliased(b=1) == aliased(a=1, b=1.0) == {"y": -1, "z": -1, "same": 1}
     results = aliased(a=[1, 2])
     assert not np.shares_memory(results["y"], results["z"])
-    with pytest.raises(ValueError, match="different values"):
-        aliased(a=1, b=2)
+    assert aliased(a=np.ones(1), b=np.ones(1))["y"] == -1
+    for a, b in [
+        (1, 2),
+        (np.ones(1), np.zeros(1)),
+        (np.ones(1), np.ones((1, 1))),
+        (np.int32([1]), np.float32([1e-45])),
+    ]:
+        with pytest.raises(ValueError, match="different values"):
+            aliased(a=a, b=b)
 
 
 def test_inputs_that_may_be_left_out(model):

@@ -32,8 +32,10 @@ def _is_row(value: Any) -> bool:
 
 def parts_like(template: Any, value: Any, key: str) -> list[Any]:
     """The arrays of `value`, in the order in which `nest.flatten` gives the edges of `template`."""
+    if type(value) is np.ndarray and not isinstance(template, tuple):
+        return [value]
     if isinstance(template, SparseValue):
-        if all(hasattr(value, part) for part in SparseValue._fields):
+        if not isinstance(value, tuple) and all(hasattr(value, part) for part in SparseValue._fields):
             value = value.indices, value.values, value.dense_shape
         if not isinstance(value, tuple) or len(value) != 3:
             raise TypeError(f"The input {key!r} is sparse: give a SparseValue(indices, values, dense_shape)")

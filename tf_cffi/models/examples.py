@@ -35,6 +35,7 @@ def _fill(feature: Message, value: Any) -> None:
     if isinstance(value, list | tuple) and not value:
         return
     array, dtype = as_array(value)
+    values: list[Any]
     if dtype is dtypes.string:
         items, values = feature.bytes_list, [item.encode() if isinstance(item, str) else item for item in array.flat]
     elif dtype.is_floating:

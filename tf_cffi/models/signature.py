@@ -89,13 +89,15 @@ class Signature:
         if is_dense and len(keys_of) == len(keys) and not defaults:
             return lambda values: dict(zip(output_keys, run(values)))  # noqa: B905
 
+        edges = nest.flatten([template for _, template in templates])
+        is_flat = all(isinstance(output, Output) for output in outputs.values())
+
         def call(values: Collection[Any]) -> dict[str, Any]:
-            feeds: dict[Output, Any] = {}
+            parts = []
             for (key, template), value in zip(templates, (*values, *defaults.values()), strict=True):
-                for edge, part in zip(nest.flatten(template), parts_like(template, value, key), strict=True):
-                    if feeds.setdefault(edge, part) is not part and not _same(edge, feeds[edge], part):
-                        raise ValueError(f"The inputs {keys_of[edge]} are one tensor, but were given different values")
-            return nest.pack(outputs, run(feeds.values()))
+                parts += parts_like(template, value, key)
+            results = run(parts if len(edges) == len(keys_of) else _one_for_each(edges, parts, keys_of))
+            return dict(zip(output_keys, results)) if is_flat else nest.pack(outputs, results)  # noqa: B905
 
         return call
 
@@ -127,7 +129,18 @@ def _is_required(edge: Output, fed: Collection[Output]) -> bool:
     return any(op.type in PLACEHOLDER_OPS for op in reach.needed_ops([edge], fed))
 
 
+def _one_for_each(edges: list[Output], parts: list[Any], keys_of: Mapping[Output, list[str]]) -> Collection[Any]:
+    feeds: dict[Output, Any] = {}
+    for edge, part in zip(edges, parts, strict=True):
+        if feeds.setdefault(edge, part) is not part and not _same(edge, feeds[edge], part):
+            raise ValueError(f"The inputs {keys_of[edge]} are one tensor, but were given different values")
+    return feeds.values()
+
+
 def _same(edge: Output, first: Any, second: Any) -> bool:
+    alike = type(first) is type(second) is np.ndarray and first.dtype is second.dtype and first.shape == second.shape
+    if alike and first.tobytes() == second.tobytes():  # much quicker than converting and comparing small arrays
+        return True
     return np.array_equal(feed_array(edge, first), feed_array(edge, second), equal_nan=edge.dtype.is_floating)
 
 
