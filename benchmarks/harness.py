@@ -31,12 +31,21 @@ class Contest:
 Prepare = Callable[[Path], Contest]
 
 
+@dataclass(frozen=True)
+class Group:
+    """Rows whose speed-ups have a target for their geometric mean."""
+
+    name: str
+    target: float
+
+
 @dataclass
 class Row:
     name: str
     target: float
     rounds: int
     prepare: Prepare
+    group: Group | None
 
 
 @dataclass
@@ -52,11 +61,11 @@ class Result:
 ROWS: list[Row] = []
 
 
-def row(name: str, *, target: float, rounds: int = 15) -> Callable[[Prepare], Prepare]:
+def row(name: str, *, target: float, rounds: int = 15, group: Group | None = None) -> Callable[[Prepare], Prepare]:
     """Register a function that takes a temporary folder and prepares a contest. `target` is the speed-up to reach."""
 
     def register(prepare: Prepare) -> Prepare:
-        ROWS.append(Row(name, target, rounds, prepare))
+        ROWS.append(Row(name, target, rounds, prepare, group))
         return prepare
 
     return register
@@ -87,6 +96,14 @@ def repeats_for_a_round(call: Call) -> int:
     while (seconds := seconds_per_call(call, repeats)) * repeats < ROUND_SECONDS / 2:
         repeats *= 4
     return max(1, round(ROUND_SECONDS / seconds))
+
+
+def fastest(ways: dict[str, Call]) -> str:
+    """The name of the way that wins a short trial."""
+    if len(ways) == 1:
+        return next(iter(ways))
+    repeats = {name: repeats_for_a_round(call) for name, call in ways.items()}
+    return min(ways, key=lambda name: min(seconds_per_call(ways[name], repeats[name]) for _ in range(2)))
 
 
 def measure(contest: Contest, rounds: int) -> Result:

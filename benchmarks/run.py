@@ -4,11 +4,13 @@ Every module in `topics/` adds rows with `harness.row`.
 """
 
 import argparse
+import collections
 import importlib
 import os
 import pkgutil
 import platform
 import re
+import statistics
 import tempfile
 from pathlib import Path
 
@@ -18,7 +20,7 @@ import numpy as np
 import tf_cffi
 from tf_cffi.core import native
 
-COLUMNS = "{:<20} {:>10} {:>10} {:>8} {:>7} {:<6} {:>10}  {}"
+COLUMNS = "{:<30} {:>10} {:>10} {:>8} {:>7} {:<6} {:>10}  {}"
 
 
 def describe_machine() -> str:
@@ -52,6 +54,12 @@ def format_row(row: harness.Row, result: harness.Result) -> str:
     ).rstrip()
 
 
+def format_group(group: harness.Group, ratios: list[float]) -> str:
+    mean = statistics.geometric_mean(ratios)
+    verdict, remark = "met" if mean >= group.target else "MISSED", f"geometric mean of {len(ratios)} rows"
+    return COLUMNS.format(group.name, "", "", f"{mean:.2f}x", f"{group.target:g}x", verdict, "", remark)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description="Time tf_cffi against the official package.")
     parser.add_argument("filters", nargs="*", help="run only the rows whose name contains one of these")
@@ -66,10 +74,15 @@ def main() -> None:
 
     print(describe_machine())
     print(COLUMNS.format("", "official", "tf_cffi", "ratio", "target", "", "bare C", "").rstrip())
+    ratios = collections.defaultdict(list)
     with tempfile.TemporaryDirectory() as folder:
         for row in rows:
             result = harness.measure(row.prepare(Path(folder)), arguments.rounds or row.rounds)
             print(format_row(row, result), flush=True)
+            if row.group:
+                ratios[row.group].append(result.official / result.ours)
+    for group, values in ratios.items():
+        print(format_group(group, values))
 
 
 if __name__ == "__main__":
