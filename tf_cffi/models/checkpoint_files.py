@@ -15,6 +15,28 @@ STATE_FILE = "checkpoint"
 _PART = re.compile(r"\.(meta|index|data-\d+-of-\d+)$", re.IGNORECASE)
 
 
+def local_path(path: str | os.PathLike[str]) -> str:
+    """An absolute path, which TensorFlow's file systems cannot take for a URL."""
+    return os.path.abspath(os.path.expanduser(os.fsdecode(path)))
+
+
+def locate(path: str | os.PathLike[str]) -> str:
+    """The prefix of the checkpoint that a prefix, one of its files, its folder or a SavedModel's folder stands for."""
+    if path is None:
+        raise ValueError("The checkpoint's path is None, as `latest_checkpoint` gives for a folder without one")
+    path = local_path(path)
+    folder = os.path.dirname(path) if os.path.basename(path) == STATE_FILE and os.path.isfile(path) else path
+    if os.path.isfile(f"{path}.index"):
+        return path
+    if os.path.isdir(folder):
+        prefix = newest_prefix(folder) or os.path.join(folder, "variables", "variables")
+    else:
+        prefix = prefix_of(path)
+    if not has_values(prefix):
+        raise FileNotFoundError(f"There is no checkpoint at {path}")
+    return prefix
+
+
 def prefix_of(path: str) -> str:
     """The checkpoint's prefix, given that or any one of its files."""
     return _PART.sub("", path)
@@ -32,12 +54,20 @@ def read_state(folder: str, file_name: str = STATE_FILE) -> Message | None:
         return None
     with open(path, "rb") as file:
         state = parse_text(path, file.read(), protos.CheckpointState)
-    state.model_checkpoint_path = _locate(folder, state.model_checkpoint_path)
-    state.all_model_checkpoint_paths[:] = [_locate(folder, prefix) for prefix in state.all_model_checkpoint_paths]
+    state.model_checkpoint_path = _recorded_prefix(folder, state.model_checkpoint_path)
+    state.all_model_checkpoint_paths[:] = [
+        _recorded_prefix(folder, prefix) for prefix in state.all_model_checkpoint_paths
+    ]
     return state
 
 
-def _locate(folder: str, recorded: str) -> str:
+def encode_state(folder: str, prefixes: list[str]) -> bytes:
+    """The state file for these checkpoints, oldest first. Those in the folder go by name, so that it can be moved."""
+    names = [os.path.basename(prefix) if os.path.dirname(prefix) == folder else prefix for prefix in prefixes]
+    return str(protos.CheckpointState(model_checkpoint_path=names[-1], all_model_checkpoint_paths=names)).encode()
+
+
+def _recorded_prefix(folder: str, recorded: str) -> str:
     # A folder that was moved or copied still records where it was written.
     here = os.path.join(folder, re.split(r"[/\\]", recorded)[-1])
     return os.path.abspath(here if has_values(here) else os.path.join(folder, recorded))

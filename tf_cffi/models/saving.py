@@ -1,0 +1,131 @@
+"""Writes a SavedModel."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from ..core import protos, reach
+from ..core.exporting import NodeAdder, graph_def_of, serialized
+from ..core.graph import Graph, GraphKeys
+from ..core.native import LIBRARY_VERSION
+from ..core.operation import Operation
+from ..core.protos import Message
+from ..core.session import Session
+from . import assets, checkpoint_files, survey
+from .collections import export_collections
+from .files import read_model, saved_model_file
+from .loading import MAIN_OP
+from .saveables import SavedVariable, run_save, saver_def_for
+from .selection import Selection, select
+from .signature_defs import Endpoints, endpoints_of, fill_signature_def
+from .staging import Staging, files_under, staging_in
+
+_GRAPH_FILE = "saved_model.pb"
+# What other writers keep beside the graph, and describes only that graph.
+_COMPANIONS = ("saved_model.pbtxt", "fingerprint.pb", "keras_metadata.pb", "debug/saved_model_debug_info.pb")
+
+
+def save(path: str | os.PathLike[str], session: Session, signatures: Mapping[str, Any]) -> None:
+    """Writes what the signatures need of the session's graph, variables, tables and files as a SavedModel.
+
+    `signatures` maps each name to a Signature or to `(inputs, outputs)`: dicts of Outputs, or of SparseValues or
+    RaggedValues of Outputs. A SavedModel at `path` is replaced in one step; any other folder must be empty.
+    """
+    if not isinstance(session, Session):
+        raise TypeError(f"save takes a path, a Session and the signatures; {session!r:.200} is not a Session")
+    if not isinstance(signatures, Mapping):
+        raise TypeError(f"signatures maps names to (inputs, outputs), and cannot be {type(signatures).__name__}")
+    if not signatures:
+        raise ValueError('save needs a signature, such as {"serving_default": (inputs, outputs)}')
+    session._connection.require_handle()
+    endpoints = {name: endpoints_of(session.graph, name, signature) for name, signature in signatures.items()}
+    selection = select(session.graph, endpoints)
+    path = os.path.realpath(checkpoint_files.local_path(path))
+    if os.path.lexists(path) and not os.path.isdir(path):
+        raise FileExistsError(f"Cannot save to {path}: it is a file, and a SavedModel is a folder")
+    if not os.path.exists(path):
+        with staging_in(os.path.dirname(path)) as staging:
+            if not os.path.exists(path):  # another save may have made it while this one waited
+                _write(staging, path, session, endpoints, selection, [])
+                staging.publish_as(path)
+                return
+    with staging_in(path) as staging:
+        old_assets = _old_assets(staging)
+        _write(staging, path, session, endpoints, selection, old_assets)
+        staging.publish(_old_files(path, old_assets))
+
+
+def _write(
+    staging: Staging,
+    path: str,
+    session: Session,
+    endpoints: Mapping[str, Endpoints],
+    selection: Selection,
+    old_assets: list[str],
+) -> None:
+    graph = session.graph
+    setup = dict.fromkeys(reach.needed_ops(selection.init_ops))
+    ops = selection.serving | setup
+    listed = [graph.as_graph_element(item) for item in graph.get_collection(GraphKeys.ASSET_FILEPATHS)]
+    sources = assets.find_assets(ops, listed)
+    names = assets.copy_assets(sources.values(), f"{staging.new}/assets", f"{path}/assets", old_assets)
+
+    saved_model = protos.SavedModel(saved_model_schema_version=1)
+    meta_graph = saved_model.meta_graphs.add()
+    meta_graph.meta_info_def.tags.append("serve")
+    meta_graph.meta_info_def.tensorflow_version = LIBRARY_VERSION
+    if selection.saveables:
+        meta_graph.saver_def.CopyFrom(saver_def := saver_def_for(graph, selection.saveables))
+        run_save(session, saver_def, f"{staging.new}/variables/variables")
+        roots = map(graph.as_graph_element, (saver_def.save_tensor_name, saver_def.restore_op_name))
+        ops |= dict.fromkeys(reach.needed_ops(roots))
+    init = _fill_graph(meta_graph, graph, list(ops), selection)
+    files = {node: names[source] for node, source in sources.items()}
+    assets.record_assets(meta_graph, files, {op.name for op in selection.serving}, {op.name for op in setup}, init)
+    for name, signature in endpoints.items():
+        fill_signature_def(meta_graph.signature_def[name], signature, selection.stand_ins)
+    staging.write(_GRAPH_FILE, serialized(saved_model))
+
+
+def _fill_graph(meta_graph: Message, graph: Graph, ops: list[Operation], selection: Selection) -> Message:
+    """Writes the nodes and the collections, and gives the node of the init op."""
+    steps = [step for op in selection.init_ops for step in (op.control_inputs if op.type == "NoOp" else [op])]
+    waited_for = {control for op in ops for control in op.control_inputs}
+    groups = {op for op in selection.init_ops if op.type == "NoOp"} - waited_for  # or each save would add a level
+    nodes = reach.in_order(op for op in ops if op not in groups)
+    meta_graph.graph_def.CopyFrom(graph_def_of(graph, nodes, selection.stand_ins, clear_devices=True))
+    init = NodeAdder(meta_graph.graph_def).add(MAIN_OP, "NoOp", [f"^{step.name}" for step in dict.fromkeys(steps)])
+    meta_graph.collection_def[MAIN_OP].node_list.value.append(init.name)
+    variables = [saveable.variable for saveable in selection.saveables if isinstance(saveable, SavedVariable)]
+    trainable = [variable for variable in variables if variable.trainable]
+    export_collections(meta_graph, {GraphKeys.GLOBAL_VARIABLES: variables, GraphKeys.TRAINABLE_VARIABLES: trainable})
+    return init
+
+
+def _old_assets(staging: Staging) -> list[str]:
+    """The asset names of the SavedModel that is about to be replaced. Raises if the folder holds something else."""
+    folder = staging.folder
+    if os.listdir(folder) == [os.path.basename(staging.root)]:
+        return []
+    refusal = f"Cannot save to {folder}: it is neither empty nor a SavedModel"
+    file = saved_model_file(folder)
+    try:
+        stored = read_model(file) if file else None
+    except ValueError as error:
+        raise FileExistsError(f"{refusal}. {error}") from None
+    if stored is None or stored.kind != "SavedModel":
+        raise FileExistsError(refusal)
+    return [asset.filename for meta_graph in stored.meta_graphs for asset in survey.asset_files(meta_graph)]
+
+
+def _old_files(folder: str, old_assets: list[str]) -> list[str]:
+    """The files in the folder that belong to its SavedModel. Anything else there is the user's."""
+    listed = (os.path.normpath(f"assets/{name}") for name in old_assets)
+    owned = tuple(f"{name}/" for name in (*_COMPANIONS, *[name for name in listed if name.startswith("assets/")]))
+    return [
+        name
+        for name in files_under(folder)
+        if f"{name}/".startswith(owned) or checkpoint_files.prefix_of(name) == "variables/variables"
+    ]

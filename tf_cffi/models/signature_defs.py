@@ -1,0 +1,89 @@
+"""Checks the signatures given to `save`, and writes them as SignatureDefs."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from ..core import attrs, dtypes, nest, shapes
+from ..core.graph import Graph
+from ..core.operation import Output
+from ..core.plan import resolve
+from ..core.protos import Message
+from ..variables import Variable
+from .composite import RaggedValue, SparseValue
+from .signature import Signature
+from .survey import PSEUDO_SIGNATURES
+
+
+class Endpoints(NamedTuple):
+    """A signature's Outputs, or SparseValues or RaggedValues of them, by key."""
+
+    inputs: dict[str, Any]
+    outputs: dict[str, Any]
+    defaults: Mapping[str, Any]
+
+
+def endpoints_of(graph: Graph, name: str, signature: Any) -> Endpoints:
+    if not isinstance(name, str) or not name or name in PSEUDO_SIGNATURES:
+        raise ValueError(f"{name!r} cannot be the name of a signature")
+    defaults = {}
+    if isinstance(signature, Signature):
+        signature, defaults = (signature.inputs, signature.outputs), signature.defaults
+    if not (isinstance(signature, tuple | list) and [isinstance(side, Mapping) for side in signature] == [True, True]):
+        raise TypeError(f"The signature {name!r} must be a pair of dicts, (inputs, outputs), not {signature!r:.200}")
+    if not signature[1]:
+        raise ValueError(f"The signature {name!r} has no outputs")
+    inputs, outputs = (
+        {key: _resolved(graph, key, value, role) for key, value in side.items()}
+        for side, role in zip(signature, ("feed", "fetch"), strict=True)
+    )
+    return Endpoints(inputs, outputs, defaults)
+
+
+def _resolved(graph: Graph, key: str, value: Any, role: str) -> Any:
+    if not isinstance(key, str) or not key:
+        raise TypeError(f"The keys of a signature are names, not {key!r}")
+    if isinstance(value, SparseValue | RaggedValue):
+        return type(value)(*[_resolved(graph, key, part, role) for part in value])
+    edge = resolve(graph, value, role) if isinstance(value, Output | Variable | str) else None
+    if not isinstance(edge, Output) or edge.dtype is dtypes.resource:
+        raise TypeError(
+            f"{key!r} must be an Output with a value, or a SparseValue or RaggedValue of such: {value!r:.200}"
+        )
+    return edge
+
+
+def fill_signature_def(proto: Message, endpoints: Endpoints, stand_ins: Mapping[Output, str]) -> None:
+    """`stand_ins` names the placeholders that have replaced some edges."""
+    proto.method_name = "tensorflow/serving/predict"
+    for infos, side in ((proto.inputs, endpoints.inputs), (proto.outputs, endpoints.outputs)):
+        for key, edges in side.items():
+            _fill_info(infos[key], edges, stand_ins)
+    for key, value in endpoints.defaults.items():
+        proto.defaults[key].CopyFrom(attrs.encode("tensor", value, key).tensor)
+
+
+def _fill_info(info: Message, edges: Any, stand_ins: Mapping[Output, str]) -> None:
+    names = [f"{stand_ins[edge]}:0" if edge in stand_ins else edge.name for edge in nest.flatten(edges)]
+    if isinstance(edges, Output):
+        info.name, info.dtype = names[0], edges.dtype.enum
+        shapes.fill_proto(info.tensor_shape, edges.shape)
+    elif isinstance(edges, SparseValue):
+        sparse, info.dtype = info.coo_sparse, edges.values.dtype.enum
+        sparse.indices_tensor_name, sparse.values_tensor_name, sparse.dense_shape_tensor_name = names
+        sizes = edges.dense_shape.shape
+        shapes.fill_proto(info.tensor_shape, (None,) * sizes[0] if shapes.is_known(sizes) and sizes else None)
+    else:
+        values, *splits = nest.flatten(edges)
+        for edge in (values, *reversed(splits)):  # the outermost splits come first
+            _fill_info(info.composite_tensor.components.add(), edge, stand_ins)
+        spec = info.composite_tensor.type_spec
+        spec.type_spec_class, spec.type_spec_class_name = spec.RAGGED_TENSOR_SPEC, "RaggedTensorSpec"
+        spec.num_flat_components = len(names)
+        state = spec.type_state.tuple_value.values
+        shape = None if values.shape is None else (*[None] * len(names), *values.shape[1:])
+        shapes.fill_proto(state.add().tensor_shape_value, shape)
+        state.add(tensor_dtype_value=values.dtype.enum)
+        state.add(int64_value=len(splits))
+        state.add(tensor_dtype_value=splits[0].dtype.enum)
