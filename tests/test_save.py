@@ -38,7 +38,7 @@ def test_every_loader_runs_variables_tables_and_assets(official, session, graph,
     tf.Variable(0.0, name="unused")
     tables = {"first": first, "second": second, "mutable": mutable, "by_feed": by_feed}
     outputs = {key: find(table, words) for key, table in tables.items()}
-    outputs |= {"product": weight * ref, "file": tf.ops.read_file(str(tmp_path / "a" / "vocabulary.txt"))}
+    outputs |= {"product": weight * ref, "ref": ref, "file": tf.ops.read_file(str(tmp_path / "a" / "vocabulary.txt"))}
     fill_others = [
         tf.ops.lookup_table_insert_v2(mutable, ["x"], np.int64([5])),
         tf.ops.lookup_table_import_v2(by_feed, fed, np.int64([6])),
@@ -151,6 +151,19 @@ def test_real_model_gives_its_outputs_after_a_save(shared_models, name, tmp_path
         results = test_real_models.run_step(model, {"signature": "names", **case}, arrays)
     for output, key in case["outputs"].items():
         test_real_models.assert_matches(results[output], arrays[key], case, output)
+
+
+def test_placeholder_of_an_old_graph_keeps_its_unknown_shape(official, tmp_path):
+    (tmp_path / "old.pbtxt").write_text("""
+        node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } }
+               attr { key: "shape" value { shape {} } } }
+        versions { producer: 21 }
+    """)
+    with tf.load(tmp_path / "old.pbtxt") as model:
+        x = model.graph.get_tensor_by_name("x:0")
+        tf.save(tmp_path / "model", model.session, {"f": ({"x": x}, {"y": x @ x})})
+    signature = official.saved_model.load(str(tmp_path / "model")).signatures["f"]
+    assert signature(x=official.constant([[3.0]]))["y"].numpy() == [[9]]
 
 
 def test_mistakes_are_named_and_write_nothing(session, tmp_path):

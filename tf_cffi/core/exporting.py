@@ -34,6 +34,8 @@ def graph_def_of(
         node.input[:] = [renamed.get(reference, reference) for reference in node.input]
         if op.outputs:
             node.attr["_output_shapes"].CopyFrom(attrs.encode("list(shape)", [e.shape for e in op.outputs], op.name))
+        if op.type == "Placeholder":  # old graphs wrote an unknown shape as a scalar's
+            node.attr["shape"].CopyFrom(attrs.encode("shape", op.outputs[0].shape, op.name))
         if op.type == "Const" and op.outputs[0].dtype is dtypes.string:
             # The library packs several strings in a private encoding, which would hide a saver's keys from readers.
             node.attr["value"].CopyFrom(attrs.encode("tensor", op.get_attr("value"), op.name))

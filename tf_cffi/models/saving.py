@@ -19,7 +19,7 @@ from .files import read_model, saved_model_file
 from .loading import MAIN_OP
 from .saveables import SavedVariable, run_save, saver_def_for
 from .selection import Selection, select
-from .signature_defs import Endpoints, endpoints_of, fill_signature_def
+from .signature_defs import Endpoints, add_signature_defs, endpoints_of
 from .staging import Staging, files_under, staging_in
 
 _GRAPH_FILE = "saved_model.pb"
@@ -84,8 +84,7 @@ def _write(
     init = _fill_graph(meta_graph, graph, list(ops), selection)
     files = {node: names[source] for node, source in sources.items()}
     assets.record_assets(meta_graph, files, {op.name for op in selection.serving}, {op.name for op in setup}, init)
-    for name, signature in endpoints.items():
-        fill_signature_def(meta_graph.signature_def[name], signature, selection.stand_ins)
+    add_signature_defs(meta_graph, endpoints, selection.stand_ins)
     staging.write(_GRAPH_FILE, serialized(saved_model))
 
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from ..core import attrs, dtypes, nest, shapes
+from ..core.exporting import NodeAdder
 from ..core.graph import Graph
 from ..core.operation import Output
 from ..core.plan import resolve
@@ -54,14 +55,24 @@ def _resolved(graph: Graph, key: str, value: Any, role: str) -> Any:
     return edge
 
 
-def fill_signature_def(proto: Message, endpoints: Endpoints, stand_ins: Mapping[Output, str]) -> None:
+def add_signature_defs(
+    meta_graph: Message, signatures: Mapping[str, Endpoints], stand_ins: Mapping[Output, str]
+) -> None:
     """`stand_ins` names the placeholders that have replaced some edges."""
-    proto.method_name = "tensorflow/serving/predict"
-    for infos, side in ((proto.inputs, endpoints.inputs), (proto.outputs, endpoints.outputs)):
-        for key, edges in side.items():
-            _fill_info(infos[key], edges, stand_ins)
-    for key, value in endpoints.defaults.items():
-        proto.defaults[key].CopyFrom(attrs.encode("tensor", value, key).tensor)
+    adder, output_nodes = NodeAdder(meta_graph.graph_def), dict(stand_ins)
+    for edge in nest.flatten([endpoints.outputs for endpoints in signatures.values()]):
+        # `tf.saved_model.load` makes a function of each signature, and that cannot return a reference.
+        if edge not in output_nodes and any(output.takes_variable for output in edge.op._definition.outputs):
+            output_nodes[edge] = adder.add(f"{edge.op.name}/value", "Identity", [edge.name], T=edge.dtype).name
+    for name, endpoints in signatures.items():
+        proto = meta_graph.signature_def[name]
+        proto.method_name = "tensorflow/serving/predict"
+        for key, edges in endpoints.inputs.items():
+            _fill_info(proto.inputs[key], edges, stand_ins)
+        for key, edges in endpoints.outputs.items():
+            _fill_info(proto.outputs[key], edges, output_nodes)
+        for key, value in endpoints.defaults.items():
+            proto.defaults[key].CopyFrom(attrs.encode("tensor", value, key).tensor)
 
 
 def _fill_info(info: Message, edges: Any, stand_ins: Mapping[Output, str]) -> None:
