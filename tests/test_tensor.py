@@ -256,3 +256,11 @@ def test_opaque_tensors_never_expose_their_bytes(session, make):
 def test_fetched_variant_can_be_fed_back(session):
     x = tf.placeholder(tf.variant)
     assert session.run(tf.ops.tensor_list_length(x), {x: session.run(variant_list())}) == 2
+
+
+def test_large_integers_in_mixed_lists_stay_exact():
+    assert tf.Tensor([1, 2**63 + 1], tf.uint64).numpy().tolist() == [1, 2**63 + 1]
+    assert tf.Tensor([1, 2**64 - 1]).numpy().tolist() == [1, 2**64 - 1]
+    assert tf.Tensor([1.0, 2**53 + 1], tf.int64).numpy().tolist() == [1, 2**53 + 1]
+    with pytest.raises(TypeError, match="does not fit"):
+        tf.Tensor([-1, 2**63 + 1])

@@ -30,6 +30,8 @@ def as_array(value: Any, dtype: DType | None = None) -> tuple[Array, DType]:
     if dtype is dtypes.string or (dtype is None and isinstance(leaf, bytes | str)):
         return _strings(value), dtypes.string
     array = _numbers(value)
+    if array.dtype == np.float64 and isinstance(value, list | tuple) and array.size and abs(array).max() >= 2**53:
+        array = _exact(value, array, dtype)
     if dtype is None:
         if array.dtype.kind in "SUOT":
             return _strings(value), dtypes.string
@@ -66,6 +68,19 @@ def _numbers(value: Any) -> Array:
         if array.dtype.kind == "O":
             raise TypeError(f"Cannot make a tensor of {reprlib.repr(value)}: it needs 64-bit numbers or strings")
     return array
+
+
+def _exact(value: Any, rounded: Array, dtype: DType | None) -> Array:
+    """NumPy makes floats of a list that mixes large integers with floats or with small ones."""
+    items = np.asarray(value, object).ravel().tolist()
+    wanted = dtype.is_integer if dtype else all(isinstance(item, int | np.integer) for item in items)
+    if not (wanted and np.isfinite(rounded).all() and np.array_equal(np.trunc(rounded), rounded)):
+        return rounded
+    integers = [int(item) for item in items]
+    try:
+        return np.array(integers, np.int64 if min(integers) < 0 else np.uint64).reshape(rounded.shape)
+    except OverflowError:
+        raise TypeError(f"The value {reprlib.repr(value)} does not fit any integer dtype without loss") from None
 
 
 def _default_dtype(array: Array) -> DType:

@@ -15,7 +15,7 @@ from . import placement
 from .config import making_devices
 from .graph import Graph
 from .native import Pointer, c_string, checked, ffi, lib, own, text
-from .operation import Operation
+from .operation import Operation, Output
 from .protos import Message
 
 _connections: weakref.WeakSet[Connection] = weakref.WeakSet()
@@ -80,8 +80,8 @@ class Connection:
         self.is_strict = not config.allow_soft_placement
         # Only the pool enforces a time-out, and only a local session can use the calling thread.
         self.may_run_on_caller = not (target or config.operation_timeout_in_ms)
-        # Sees the ops of each run before it is first made, and raises to refuse it.
-        self.guard: Callable[[list[Operation], set[str]], None] | None = None
+        # Sees the ops, op types and feeds of each run before it is first made, and raises to refuse it.
+        self.guard: Callable[[list[Operation], set[str], list[Output]], None] | None = None
         self._version = -1
         self.target, self._config = target, copy.deepcopy(config)
         self._config.allow_soft_placement = True  # see `placement`

@@ -85,7 +85,7 @@ class Plan:
         ops = reach.needed_ops([*self.fetches, *self.targets], set(self.feeds))
         op_types = reach.op_types(ops)
         if connection.guard:
-            connection.guard(ops, op_types)
+            connection.guard(ops, op_types, self.feeds)
         try:
             connection.extend()
             if connection.is_strict:

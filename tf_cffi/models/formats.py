@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import os
 import re
 from typing import Any
@@ -60,9 +59,8 @@ def parse_binary(path: str, data: bytes, message_class: Any) -> Message:
 def parse_text(path: str, data: bytes, message_class: Any) -> Message:
     from google.protobuf import text_format  # slow to import, and most models are binary
 
-    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
     try:
-        return text_format.Parse(data.decode(encoding), message_class(), descriptor_pool=protos.POOL)
+        return text_format.Parse(data.decode("utf-8-sig"), message_class(), descriptor_pool=protos.POOL)
     except (text_format.ParseError, UnicodeDecodeError, RecursionError) as error:
         kind = message_class.DESCRIPTOR.name
-        raise ValueError(f"{path} is truncated, or is not a {kind} in text form: {str(error)[:200]}") from None
+        raise ValueError(f"{path} is truncated, or is not a {kind} in UTF-8 text: {str(error)[:200]}") from None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -43,19 +44,19 @@ def freeze(session: Session, outputs: Any) -> Graph:
 def frozen_model(model: Model) -> Model:
     """A model with the same signatures, in a session of its own."""
     signatures = model.signatures or {"": model.default_signature}
-    outputs = nest.flatten([signature.outputs for signature in signatures.values()])
+    outputs = nest.flatten([[signature.outputs, signature.targets] for signature in signatures.values()])
     graph = _freeze(model.session, outputs, nest.flatten([signature.inputs for signature in signatures.values()]))
     session = Session(graph, config=model.session._config, target=model.session._connection.target)
     session._connection.guard = model.session._connection.guard
     session.run(graph.get_collection(GraphKeys.TABLE_INITIALIZERS))
 
     def moved(edges: Any) -> Any:
-        return nest.map_structure(lambda edge: graph.get_tensor_by_name(edge.name), edges)
+        return nest.map_structure(lambda edge: graph.as_graph_element(edge.name), edges)
 
-    frozen = {
-        name: Signature(name, session, moved(old.inputs), moved(old.outputs), old.defaults)
-        for name, old in model.signatures.items()
-    }
+    frozen = copy.copy(model.signatures)
+    for name, old in model.signatures.items():
+        frozen[name] = Signature(name, session, moved(old.inputs), moved(old.outputs), old.defaults)
+        frozen[name].targets = moved(old.targets)
     return Model(session, frozen, dict)
 
 

@@ -10,7 +10,7 @@ from .. import errors
 from ..core import dtypes, reach
 from ..core.graph_defs import close_over, referenced_names, source_name
 from ..core.op_defs import op_def
-from ..core.operation import Operation
+from ..core.operation import Operation, Output
 from ..core.protos import Message
 from .survey import PLACEHOLDER_OPS
 
@@ -45,12 +45,12 @@ _SHAPE_OPS = ("Shape", "ShapeN", "Size", "Rank")
 _URL = re.compile(rb"(?<![\w.+-])(?!file:|ram:)[A-Za-z][\w.+-]*://[!-~]*")
 
 
-def refuse_io(ops: list[Operation], op_types: set[str]) -> None:
+def refuse_io(ops: list[Operation], op_types: set[str], feeds: Iterable[Output] = ()) -> None:
     """Raises if a run of these ops is not allowed. Ops that the user added are the user's own business."""
     if any(pattern.fullmatch(name) for name in op_types for pattern in _SUSPECTS):
         _check_ops(ops, lambda node: True)
     # The optimizer also sees what lies behind a fed tensor, and folds what it can of that.
-    hidden = reach.needed_ops({edge.op for op in ops for edge in op.inputs}.difference(ops))
+    hidden = reach.needed_ops({edge.op for edge in feeds}.difference(ops))
     if reach.op_types(hidden) & _FOLDABLE:
         _check_ops(hidden, lambda node: node.op in _FOLDABLE or "Call" in node.op)
 

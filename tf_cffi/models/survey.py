@@ -16,7 +16,9 @@ INIT_SIGNATURE = "__saved_model_init_op"
 PSEUDO_SIGNATURES = (INIT_SIGNATURE, "__saved_model_train_op")
 PLACEHOLDER_OPS = ("Placeholder", "PlaceholderV2")
 
-_HOUSEKEEPING = re.compile(r"NoOp|Assert|Save|Restore|MergeV2|.*Summary|.*Assign|.*Apply|Queue(Enqueue|Close)|.*Grad$")
+_HOUSEKEEPING = re.compile(
+    r"NoOp|Assert|Shape$|Rank$|Save|Restore|MergeV2|.*Summary|.*Assign|.*Apply|Queue(Enqueue|Close)|.*Grad$"
+)
 _GRADIENT_SCOPE = re.compile(r"(^|/)gradients(_\d+)?/")
 
 
@@ -42,13 +44,24 @@ def likely_outputs(graph_def: Message) -> list[str]:
         if not (_HOUSEKEEPING.match(node.op) or _GRADIENT_SCOPE.search(node.name)):
             for reference in node.input:
                 consumers[source_name(reference)].append(node.name)
-    pending = likely_inputs(graph_def) or [node.name for node in graph_def.node if node.op in ("Const", *VARIABLE_OPS)]
-    reached: set[str] = set()
-    while pending:
-        new = set(consumers[pending.pop()]) - reached
-        reached |= new
-        pending += new
-    return [node.name for node in graph_def.node if node.name in reached and not consumers[node.name]]
+
+    def reached_from(starts: Iterable[str]) -> set[str]:
+        pending, reached = list(starts), set[str]()
+        while pending:
+            new = set(consumers[pending.pop()]) - reached
+            reached |= new
+            pending += new
+        return reached
+
+    inputs = likely_inputs(graph_def)
+    reached = reached_from(inputs or [node.name for node in graph_def.node if node.op in ("Const", *VARIABLE_OPS)])
+    if any(_GRADIENT_SCOPE.search(node.name) for node in graph_def.node):
+        # A training graph ends in its loss. The prediction is what needs no label: an input that meets no weights.
+        reads = [name for node in graph_def.node if node.op in VARIABLE_OPS for name in consumers[node.name]]
+        weighted = {name for read in reads for name in consumers[read]}
+        losses = [found for name in inputs if weighted.isdisjoint(found := reached_from([name]))]
+        reached = reached.difference(*losses) or reached
+    return [node.name for node in graph_def.node if node.name in reached and reached.isdisjoint(consumers[node.name])]
 
 
 def asset_files(meta_graph: Message) -> list[Message]:
