@@ -52,13 +52,15 @@ def test_scales_and_shifts_are_folded_into_convolutions(session, convolve):
         return tf.Variable(random.uniform(0.5, 2, shape).astype(np.float32))
 
     x = tf.placeholder(tf.float32, [1, 4, 4, 3], name="x")
-    plain, shared = (convolve(x, variable(2, 2, 3, 2), [1, 1, 1, 1], "SAME") for _ in range(2))
+    plain = convolve(tf.pad(x, [[0, 0], [0, 1], [1, 0], [0, 0]]), variable(2, 2, 3, 2), [1, 1, 1, 1], "VALID")
+    shared = convolve(x, variable(2, 2, 3, 2), [1, 1, 1, 1], "SAME")
     normalized = tf.nn.batch_normalization(plain + variable(channels), *[variable(channels) for _ in range(4)], 0.001)
     outputs = [normalized * variable(4, 1, 1), shared, shared * 2]
     session.run(tf.global_variables_initializer())
 
     frozen = tf.freeze(session, outputs)
     assert [op.type for op in frozen.get_operations()].count("Mul") == 2
+    assert "Pad" not in op_types(frozen)
     feed = {"x:0": random.normal(size=(1, 4, 4, 3))}
     actual = tf.Session(frozen).run([output.name for output in outputs], feed)
     np.testing.assert_allclose(actual, session.run(outputs, feed), rtol=1e-5, atol=1e-5)

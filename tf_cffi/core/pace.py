@@ -11,6 +11,7 @@ QUICK_NS = 150_000
 # A step this long cannot gain from the calling thread.
 _LONG_NS = 500_000_000
 _TRIALS = 5
+_CLEAR_GAIN = 0.95  # within the noise, the pool is the safer choice
 _CLEAR_LOSS = 1.5
 
 
@@ -36,7 +37,7 @@ class Pace:
         if pool and (pool[0] > _LONG_NS or (caller and caller[0] > _CLEAR_LOSS * pool[0] > 10 * QUICK_NS)):
             self.on_caller = False
         elif min(len(pool), len(caller)) >= _TRIALS:
-            self.on_caller = caller[len(caller) // 2] < pool[len(pool) // 2]
+            self.on_caller = caller[len(caller) // 2] < _CLEAR_GAIN * pool[len(pool) // 2]
         else:
             self.on_caller = len(caller) < len(pool)
             return

@@ -61,7 +61,7 @@ def read_model(path: str | os.PathLike[str]) -> StoredModel:
 
 
 def saved_model_file(folder: str) -> str | None:
-    names = {name.lower(): name for name in os.listdir(folder)}
+    names = {name.lower(): name for name in os.listdir(folder) if os.path.exists(os.path.join(folder, name))}
     return next((os.path.join(folder, names[name]) for name in _SAVED_MODEL_FILES if name in names), None)
 
 

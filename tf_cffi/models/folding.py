@@ -40,12 +40,16 @@ def fold_into_convolutions(nodes: dict[str, Message], roots: Iterable[str]) -> N
     convolutions = [node for node in nodes.values() if node.op in _CONVOLUTIONS and _is_plain(node)]
     chains = [_chain(node, readers, constant) for node in convolutions if source_name(node.input[1]) in constant]
     chains = [chain for chain in chains if len(chain) > 1]
+    paddings = {chain[0].name: pad for chain in chains if (pad := _padding_before(chain[0], nodes, constant))}
     if chains:
         graph = Graph()
         import_into(graph, protos.GraphDef(node=constant.values()))
-        names = {source_name(name) for chain in chains for node in chain for name in node.input} & constant.keys()
+        involved = [*[node for chain in chains for node in chain], *paddings.values()]
+        names = {source_name(name) for node in involved for name in node.input} & constant.keys()
         with Session(graph) as session:
             values = session.run({name: f"{name}:0" for name in names})
+        for name, pad in paddings.items():
+            _absorb_padding(nodes[name], pad, values[source_name(pad.input[1])])
         for chain in chains:
             nodes.update((node.name, node) for node in _folded(chain, values))
 
@@ -53,6 +57,19 @@ def fold_into_convolutions(nodes: dict[str, Message], roots: Iterable[str]) -> N
 def _is_plain(node: Message) -> bool:
     is_channels_last = "data_format" not in node.attr or node.attr["data_format"].s == b"NHWC"
     return is_channels_last and node.attr["T"].type == dtypes.float32.enum and all(n[0] != "^" for n in node.input)
+
+
+def _padding_before(convolution: Message, nodes: Mapping[str, Message], constant: Mapping[str, Message]) -> Message:
+    source = nodes[source_name(convolution.input[0])]
+    is_fixed_pad = source.op == "Pad" and _is_plain(source) and source_name(source.input[1]) in constant
+    return source if is_fixed_pad and convolution.attr["padding"].s == b"VALID" else None
+
+
+def _absorb_padding(convolution: Message, pad: Message, amounts: Array) -> None:
+    """The kernel can pad the rows and columns itself, without a copy of its input."""
+    if not amounts[[0, 3]].any():
+        convolution.input[0], convolution.attr["padding"].s = pad.input[0], b"EXPLICIT"
+        convolution.attr["explicit_paddings"].list.i[:] = amounts.ravel().tolist()
 
 
 def _chain(

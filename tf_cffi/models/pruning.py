@@ -17,7 +17,7 @@ def drop_waits_for_reads(nodes: Mapping[str, Message]) -> None:
     for node in nodes.values():
         if node.op in ("NoOp", "IdentityN"):
             data, pending = split_inputs(node)
-            waits = {}
+            waits: dict[str, None] = {}
             while pending:
                 source = nodes[pending.pop()[1:]]
                 if source.op in reads:
