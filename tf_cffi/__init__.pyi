@@ -1,4 +1,5 @@
 # The public names. `__init__.py` reads this list too, so keep each import on one line, with `as`.
+from . import autodiff as autodiff
 from . import errors as errors
 from . import nn as nn
 from . import ops as ops
@@ -141,6 +142,14 @@ from .api.selection import slice as slice
 from .api.selection import where as where
 from .api.selection import where_v2 as where_v2
 from .api.sequences import pad_sequences as pad_sequences
+from .autodiff.sparse import IndexedSlices as IndexedSlices
+from .autodiff.symbolic import custom_gradient as custom_gradient
+from .autodiff.symbolic import gradients as gradients
+from .control.branches import cond as cond
+from .control.branches import switch_case as switch_case
+from .control.loops import while_loop as while_loop
+from .control.scanning import map_fn as map_fn
+from .control.scanning import scan as scan
 from .core.builder import OpBuilder as OpBuilder
 from .core.defaults import add_to_collection as add_to_collection
 from .core.defaults import add_to_collections as add_to_collections

@@ -16,7 +16,7 @@ from .core.defaults import get_default_graph
 from .core.dtypes import DType, DTypeLike
 from .core.graph import Graph
 from .core.nest import MAX_DEPTH
-from .core.op_defs import Argument, OpDef, op_def
+from .core.op_defs import Argument, Call, OpDef, op_def
 from .core.operand import Operand, TensorLike
 from .core.operation import Operation, Output
 from .core.tensor import Tensor
@@ -50,6 +50,18 @@ def apply(op_type: str, inputs: Sequence[Any], attrs: Mapping[str, Any], name: s
     if call.has_one_output:
         return outputs[0]
     return call.arrange(outputs) if definition.outputs else outputs
+
+
+def apply_traced(traced: Any, op_type: str, inputs: Sequence[Any], attrs: Mapping[str, Any], name: str | None) -> Any:
+    """As `apply`, for an op whose gradient needs more than its attributes. Gives the flat outputs."""
+    definition, target = op_def(op_type), target_of(inputs)
+    operands, lengths = _gather(definition, target, inputs, attrs)
+    call = Call(definition, [operand.dtype for operand in operands], lengths, attrs)
+    call.traced = traced
+    outputs = target._apply(call, operands, name)
+    for record in scopes.recorders.get():
+        record(call, operands, outputs)
+    return outputs
 
 
 def target_of(values: Iterable[Any]) -> Any:

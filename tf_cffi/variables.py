@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from .core import dtypes, reach, scopes, shapes
+from .core.body import Body
 from .core.defaults import get_default_graph
 from .core.dtypes import DTypeLike
 from .core.graph import Graph, GraphKeys
@@ -52,11 +53,16 @@ class Variable(Operand):
         name: str | None = None,
         dtype: DTypeLike | None = None,
     ) -> None:
-        graph = target_of([initial_value])
-        with graph.as_default(), graph.control_dependencies(None), graph.name_scope(name or "Variable") as scope:
-            initial = convert(
-                initial_value() if callable(initial_value) else initial_value, dtype, name="initial_value"
-            )
+        graph = _outermost(target_of([initial_value]))
+        with (
+            scopes.setting(scopes.body, None),
+            scopes.setting(scopes.recorders, ()),
+            graph.as_default(),
+            graph.control_dependencies(None),
+            graph.name_scope(name or "Variable") as scope,
+        ):
+            value = initial_value() if callable(initial_value) else initial_value
+            initial = convert(_out_of_bodies(value), dtype, name="initial_value")
             if not shapes.is_known(initial.shape):
                 raise ValueError(f"A variable's initial value needs a fully known shape, not {initial.shape}")
             attrs = {"dtype": initial.dtype, "shape": initial.shape, "shared_name": scope[:-1]}
@@ -206,6 +212,42 @@ def outside_blocks(graph: Graph) -> Iterator[None]:
     """A block in which ops go to the top level of `graph`, whatever blocks the caller has open."""
     with scopes.setting(scopes.body, None), graph.as_default(), scopes.changed(graph, **scopes.NO_SCOPE._asdict()):
         yield
+
+
+def _outermost(target: Any) -> Any:
+    """A variable outlives the body that makes it."""
+    while isinstance(target, Body):
+        target = target.outer
+    return target
+
+
+def _out_of_bodies(value: Any) -> Any:
+    """The same computation outside the bodies being traced, if it depends on none of their arguments."""
+    if not (isinstance(value, Output) and isinstance(body := value.graph, Body)):
+        return value
+    copies = {
+        inner: _out_of_bodies(body.captured[inner])
+        for op in reach.needed_ops([value])
+        for inner in op.outputs
+        if inner in body.captured
+    }
+    for op in reach.in_order(reach.needed_ops([value], copies)):
+        if op.type == "Placeholder":
+            raise ValueError("A variable's initial value cannot depend on the arguments of a loop or a function")
+        if op.outputs:
+            copies.update(
+                zip(
+                    op.outputs, _outermost(body)._copy(op.node_def, [copies[x] for x in op.inputs]).outputs, strict=True
+                )
+            )
+    return copies[value]
+
+
+def variable_of(handle: Any) -> Variable | None:
+    """The variable with this handle, also as a body has captured it."""
+    while isinstance(handle._home, Body) and handle in handle._home.captured:
+        handle = handle._home.captured[handle]
+    return handle._home._variables.get(handle.name)
 
 
 def _reading_initial_values(initial: Any) -> Any:

@@ -127,6 +127,10 @@ _BY_NAME.update(float=float32, double=float64, half=float16)
 _BY_NUMPY: dict[np.dtype[Any], DType] = {}
 
 
+def all_dtypes() -> list[DType]:
+    return list(_BY_ENUM.values())
+
+
 def from_enum(enum: int) -> DType:
     """The dtype with this number in TensorFlow's formats. A reference type gives the type that it refers to."""
     dtype = _BY_ENUM.get(enum) or _BY_ENUM.get(enum - _REF_OFFSET)

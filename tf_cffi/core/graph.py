@@ -13,7 +13,7 @@ from typing import Any
 from . import attrs, buffers, devices, placement, protos, scopes, shapes
 from .arrays import Array
 from .dtypes import DType
-from .native import NULL, Pointer, c_string, error_of, ffi, lib, new_status, own, read_proto
+from .native import NULL, Pointer, c_string, checked, error_of, ffi, lib, new_status, own, read_proto
 from .op_defs import Call, OpDef, op_def
 from .operation import Operation, Output, user_line
 from .protos import Message
@@ -248,6 +248,13 @@ class Graph:
             self._function_defs[op_type] = OpDef(self._functions[op_type].signature)
         return self._function_defs[op_type]
 
+    def _add_functions(self, functions: Iterable[Message]) -> None:
+        with self._lock:
+            for function in functions:
+                if function.signature.name not in self._functions:
+                    checked(lib.TF_GraphCopyFunction, self._c, import_function(function), NULL)
+                    self._functions[function.signature.name] = function
+
     def _claim_name(self, name: str, prefix: str) -> str:
         """A full name that no op or scope has. One that ends in "/" is taken as it is, without the prefix."""
         exact = _checked_name(name).endswith("/")
@@ -286,15 +293,14 @@ class Graph:
         op = self._add(call, inputs, name)
         return op.outputs if call.definition.outputs else op
 
-    def _copy(
-        self, node: Message, inputs: Sequence[Output], controls: Sequence[Operation] = (), name: str | None = None
-    ) -> Operation:
+    def _copy(self, node: Message, inputs: Sequence[Output], controls: Sequence[Operation] = ()) -> Operation:
         """Adds an op with the type, attributes and device of a NodeDef."""
         definition = self._op_def(node.op)
         kept = {key: value for key, value in node.attr.items() if key != "_class"}
         call = Call(definition, [edge.dtype for edge in inputs], definition.lengths_in(node, definition.inputs), kept)
+        inputs = [edge if edge._home is self else self._take(edge) for edge in inputs]
         with self.device(node.device):
-            return self._add(call, inputs, name or node.op, controls)
+            return self._add(call, inputs, None, controls)
 
     def _add(
         self,
@@ -327,12 +333,17 @@ class Graph:
             op = self._by_pointer[pointer] = self._by_name[name] = Operation(
                 self, pointer, name, call.type, call.output_dtypes
             )
-            op._inputs, op._control_inputs, op._origin = tuple(inputs), controls, user_line()
+            op._call, op._inputs, op._control_inputs, op._origin = call, tuple(inputs), controls, user_line()
             self._operations.append(op)
             self._version += 1
         for block in scope.controls:
             block.made_inside.add(op)
         return op
+
+
+def import_function(function: Message) -> Pointer:
+    data = function.SerializeToString()
+    return own(checked(lib.TF_FunctionImportFunctionDef, data, len(data)), lib.TF_DeleteFunction)
 
 
 def _checked_name(name: Any) -> str:

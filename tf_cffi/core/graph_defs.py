@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+import graphlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from .protos import Message
 
@@ -15,6 +16,13 @@ def source_name(reference: str) -> str:
 def output_index(reference: str) -> int:
     last = reference.rpartition(":")[2]
     return int(last) if ":" in reference and last.isdigit() else 0
+
+
+def in_order(nodes: Sequence[Message]) -> list[Message]:
+    """The nodes, each after its inputs, short of the back edges of old-style loops."""
+    by_name = {node.name: node for node in nodes}
+    needs = {node.name: () if "NextIteration" in node.op else map(source_name, node.input) for node in nodes}
+    return [by_name[name] for name in graphlib.TopologicalSorter(needs).static_order() if name in by_name]
 
 
 def referenced_names(node: Message) -> Iterator[str]:

@@ -60,3 +60,16 @@ def _rebuild(structure: Any, take: Callable[[], Any]) -> Any:
 
 def map_structure(function: Callable[[Any], Any], structure: Any) -> Any:
     return pack(structure, [function(leaf) for leaf in flatten(structure)])
+
+
+def flatten_like(template: Any, structure: Any, label: str) -> list[Any]:
+    """What `structure` has at the places of `template`'s leaves. Lists and tuples stand for each other."""
+    if not is_nested(template):
+        return [structure]
+    if isinstance(template, Mapping) and isinstance(structure, Mapping) and template.keys() == structure.keys():
+        pairs: Any = [(item, structure[key]) for key, item in template.items()]
+    elif all(isinstance(side, list | tuple) for side in (template, structure)) and len(template) == len(structure):
+        pairs = zip(template, structure, strict=True)
+    else:
+        raise ValueError(f"{label} differ in structure: {template!r:.300} against {structure!r:.300}")
+    return [leaf for inner, item in pairs for leaf in flatten_like(inner, item, label)]

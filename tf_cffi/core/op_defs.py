@@ -118,6 +118,7 @@ class Call:
     ) -> None:
         self.definition = definition
         self.type = definition.name
+        self.traced: Any = None  # what the gradient of this one op needs: its bodies, or its custom rule
         self.lengths = [-1] * len(input_dtypes) if lengths is None else list(lengths)
         self.messages = {
             name: definition.encode(name, value)

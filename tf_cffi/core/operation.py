@@ -19,7 +19,7 @@ from .tensor import Tensor
 
 if TYPE_CHECKING:
     from .graph import Graph
-    from .op_defs import OpDef
+    from .op_defs import Call, OpDef
     from .session import Session
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
@@ -37,13 +37,25 @@ def user_line() -> tuple[str, int] | None:
 class Operation:
     """A node of a graph. It keeps the graph alive. `OpBuilder` and the op functions make them."""
 
-    __slots__ = ("__weakref__", "_c", "_control_inputs", "_inputs", "_origin", "graph", "name", "outputs", "type")
+    __slots__ = (
+        "__weakref__",
+        "_c",
+        "_call",
+        "_control_inputs",
+        "_inputs",
+        "_origin",
+        "graph",
+        "name",
+        "outputs",
+        "type",
+    )
 
     def __init__(self, graph: Graph, pointer: Pointer, name: str, op_type: str, outputs: Iterable[DType]) -> None:
         self.graph = graph
         self.name = name
         self.type = op_type
         self._c = pointer
+        self._call: Call | None = None  # an imported op has none
         self._inputs: tuple[Output, ...] | None = None
         self._control_inputs: Sequence[Operation] | None = None
         self._origin: tuple[str, int] | None = None
@@ -89,6 +101,9 @@ class Operation:
 
     def get_attr(self, name: str) -> Any:
         """An attribute's value: bytes for a string, a DType, a shape tuple, a Tensor, or a list of these."""
+        known = self._call.attrs.get(name) if self._call else None
+        if isinstance(known, (int, float, bytes, DType, tuple)):
+            return known
         key = c_string(name)
         try:
             if self._definition.kinds.get(name) == "tensor":

@@ -28,6 +28,11 @@ def __getattr__(name: str) -> Any:
     return message_class
 
 
+HANDLE_DATA: Any = message_factory.GetMessageClass(
+    POOL.FindMessageTypeByName("tensorflow.core.CppShapeInferenceResult.HandleData")
+)
+
+
 def coerce(message_class: Any, value: Any) -> Message:
     """A message of our own class from one of ours, one of the official package's, or serialized bytes."""
     if isinstance(value, message_class):

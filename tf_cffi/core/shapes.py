@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias, TypeGuard
 
 Shape: TypeAlias = tuple[int | None, ...] | None
@@ -66,3 +66,11 @@ def compatible(first: Shape, second: Shape) -> bool:
     if len(first) != len(second):
         return False
     return all(a == b or a is None or b is None for a, b in zip(first, second, strict=True))
+
+
+def common(shapes: Sequence[Shape]) -> Shape:
+    """The most specific shape that each of these is a case of."""
+    known = [shape for shape in shapes if shape is not None]
+    if len(known) < len(shapes) or len({len(shape) for shape in known}) > 1:
+        return None
+    return tuple(sizes[0] if len(set(sizes)) == 1 else None for sizes in zip(*known, strict=True))

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import graphlib
 from collections.abc import Callable, Mapping, Sequence
 
 from ..core import attrs, dtypes, protos
-from ..core.graph_defs import source_name
+from ..core.graph_defs import in_order, source_name
 from ..core.inlining import edge_namer, split_inputs
 from ..core.op_defs import op_def
 from ..core.protos import Message
@@ -151,13 +150,6 @@ class Rewriter:
 
 
 _REPLACED = ("ReadVariableOp", "VarIsInitializedOp")  # the ops whose output has another name afterwards
-
-
-def in_order(nodes: Sequence[Message]) -> list[Message]:
-    by_name = {node.name: node for node in nodes}
-    # Variables never travel along the back edges of loops.
-    needs = {node.name: () if "NextIteration" in node.op else map(source_name, node.input) for node in nodes}
-    return [by_name[name] for name in graphlib.TopologicalSorter(needs).static_order() if name in by_name]
 
 
 def _takes_variable(node: Message, found: Mapping[int, int]) -> bool:

@@ -13,11 +13,11 @@ import numpy as np
 from ..core import dtypes, protos
 from ..core.arrays import Array
 from ..core.graph import Graph
-from ..core.graph_defs import source_name
+from ..core.graph_defs import in_order, source_name
 from ..core.importing import import_into
 from ..core.protos import Message
 from ..core.session import Session
-from .constant_variables import constant_node, in_order
+from .constant_variables import constant_node
 
 _CONVOLUTIONS = ("Conv2D", "DepthwiseConv2dNative")
 _STEPS = ("Add", "AddV2", "BiasAdd", "Identity", "Mul")

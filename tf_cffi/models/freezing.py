@@ -56,7 +56,7 @@ def frozen_model(model: Model) -> Model:
     frozen = copy.copy(model.signatures)
     for name, old in model.signatures.items():
         frozen[name] = Signature(name, session, moved(old.inputs), moved(old.outputs), old.defaults)
-        frozen[name].targets = moved(old.targets)
+        frozen[name].targets, frozen[name].method_name = moved(old.targets), old.method_name
     return Model(session, frozen, dict)
 
 

@@ -40,6 +40,7 @@ class Signature:
         self.name, self.inputs, self.outputs = name, dict(inputs), dict(outputs)
         self.defaults = dict(defaults or {})
         self.targets: list[Operation] = []
+        self.method_name = ""  # which of TensorFlow Serving's APIs may call it
         self._session = session
         self._calls: dict[tuple[str, ...], Callable[[Collection[Any]], dict[str, Any]]] = {}
 
@@ -50,7 +51,9 @@ class Signature:
             {key: _edges(session.graph, infos[key]) for key in sorted(infos)} for infos in (proto.inputs, proto.outputs)
         )
         defaults = {key: Tensor._from_proto(value) for key, value in proto.defaults.items() if key in inputs}
-        return cls(name, session, inputs, outputs, defaults)
+        signature = cls(name, session, inputs, outputs, defaults)
+        signature.method_name = proto.method_name
+        return signature
 
     def __call__(self, /, *positional: Any, **inputs: Any) -> dict[str, Any]:
         if positional:

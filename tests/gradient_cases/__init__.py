@@ -1,0 +1,1 @@
+"""Each module has `CASES`: for each op type, a list of `gradient_check.case`s."""

@@ -1,0 +1,119 @@
+"""The backward pass over a list of steps."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+from ..core import dtypes, shapes
+from ..core.body import Body
+from ..core.operand import Operand
+from ..core.operation import Operation, Output
+from ..dispatch import convert
+from .registry import BARRIERS, RULES, NoGradientError, Step
+from .sparse import IndexedSlices, filled_like, total
+
+DIFFERENTIABLE = frozenset(
+    dtype for dtype in dtypes.all_dtypes() if dtype.is_floating or dtype.is_complex or dtype.is_opaque
+)
+
+
+def steps_behind(ys: Iterable[Output], stops: Collection[Output] = (), cross_bodies: bool = False) -> list[Step]:
+    """The ops that a gradient could flow through from `ys`, each after those that it takes inputs from."""
+    steps: list[Step] = []
+    seen: set[Operation] = set()
+    pending: list[Any] = [y.op for y in ys if y not in stops]
+    while pending:
+        op = pending.pop()
+        if type(op) is Step:
+            steps.append(op)
+        elif op not in seen and op.type not in BARRIERS:
+            seen.add(op)
+            if cross_bodies and isinstance(op.graph, Body) and op.outputs[0] in op.graph.captured:
+                step = Step("Identity", [op.graph.captured[op.outputs[0]]], op.outputs, None, op)
+            else:
+                step = Step(op.type, op.inputs, op.outputs, op._call, op)
+            if step.inputs:
+                pending.append(step)
+                pending += [
+                    x.op for x in step.inputs if type(x) is Output and x.dtype in DIFFERENTIABLE and x not in stops
+                ]
+    return steps
+
+
+def influenced_by(steps: Iterable[Step], sources: Iterable[Any], stops: Collection[Any] = ()) -> set[int]:
+    """The ids of the sources and of all values that depend on them differentiably."""
+    stopped = set(map(id, stops))
+    influenced = {id(source) for source in sources if source.dtype in DIFFERENTIABLE}
+    for step in steps:
+        if step.type not in BARRIERS and not influenced.isdisjoint(map(id, step.inputs)):
+            influenced.update([id(y) for y in step.outputs if y.dtype in DIFFERENTIABLE and id(y) not in stopped])
+    return influenced
+
+
+def backpropagate(
+    steps: Sequence[Step], seeds: Iterable[tuple[Any, Any]], sources: Sequence[Any], stops: Collection[Any] = ()
+) -> list[Any]:
+    """The gradient or None for each source. `seeds` pairs values with their own gradients."""
+    influenced = influenced_by(steps, sources, stops)
+    wanted, stopped = set(map(id, sources)), set(map(id, stops))
+    terms: dict[int, list[Operand]] = {}
+    for value, seed in seeds:
+        if seed is not None and id(value) in influenced:
+            terms.setdefault(id(value), []).append(seed)
+
+    def summed(value: Any) -> Operand | None:
+        parts = terms.pop(id(value), None)  # eager gradients are freed as soon as they are used
+        gradient = total(parts) if parts else None
+        if gradient is not None and id(value) in wanted:
+            terms[id(value)] = [gradient]
+        return gradient
+
+    for step in reversed(steps):
+        if terms.keys().isdisjoint(map(id, step.outputs)) or step.type in BARRIERS:
+            continue
+        step.needs = [id(x) in influenced for x in step.inputs]
+        gradients = [None if id(y) in stopped else summed(y) for y in step.outputs]
+        if any(step.needs) and any(gradient is not None for gradient in gradients):
+            for x, gradient in _apply_rule(step, gradients):
+                terms.setdefault(id(x), []).append(gradient)
+    return [summed(source) for source in sources]
+
+
+def _apply_rule(step: Step, gradients: list[Any]) -> list[tuple[Any, Operand]]:
+    rule = RULES.get(step.type)
+    if rule is None:
+        raise NoGradientError(
+            f"{step.type} has no gradient, and {step.name!r} is on the way to the output. "
+            "Put tf.stop_gradient around it, or add a rule with tf.autodiff.register."
+        )
+    for index, gradient in enumerate(gradients):
+        if gradient is None:
+            if not rule.takes_none and step.outputs[index].dtype in DIFFERENTIABLE:
+                gradients[index] = filled_like(step.outputs[index], 0)
+        elif type(gradient) is IndexedSlices and not rule.takes_sparse:
+            gradients[index] = convert(gradient)
+    results = rule.function(step, *gradients)
+    if not isinstance(results, (list, tuple)):
+        results = (results,)
+    if len(results) != len(step.inputs):
+        raise ValueError(f"The rule for {step.type} gave {len(results)} gradients for {len(step.inputs)} inputs")
+    found = []
+    for x, needed, result in zip(step.inputs, step.needs, results, strict=True):
+        gradient = (result() if callable(result) else result) if needed else None
+        if gradient is not None:
+            found.append((x, gradient if x.dtype.is_opaque else fitting(gradient, x, f"The rule for {step.type}")))
+    return found
+
+
+def fitting(gradient: Any, value: Operand, origin: str) -> Operand:
+    """Checks a gradient against its value. One that broadcasts would otherwise give a wrong sum in silence."""
+    if not isinstance(gradient, Operand):
+        gradient = convert(gradient, value.dtype, near=[value])
+    if gradient.dtype is not value.dtype:
+        raise TypeError(f"{origin} gave a {gradient.dtype.name} gradient for {value!r}")
+    if gradient.shape != value.shape:
+        if not shapes.compatible(gradient.shape, value.shape):
+            raise ValueError(f"{origin} gave a gradient of shape {gradient.shape} for {value!r}")
+        gradient.set_shape(value.shape)
+    return gradient

@@ -1,0 +1,84 @@
+"""The gradient rule for each op type."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+from ..core.op_defs import Call
+from ..core.operation import Operation
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Ops that gradients do not flow through, although they take and give floats.
+BARRIERS = frozenset({"OneHot", "OnesLike", "StopGradient", "ZerosLike"})
+
+
+class NoGradientError(KeyError, ValueError):
+    """An op on the way from an input to an output cannot be differentiated."""
+
+    __str__ = Exception.__str__  # KeyError would put the message in quotes
+
+
+class Step:
+    """One applied op as a rule sees it, whether it is in a graph or ran at once.
+
+    `needs[i]` says whether a gradient is wanted for `inputs[i]`. Lists of inputs and of outputs are flattened.
+    """
+
+    __slots__ = ("call", "inputs", "needs", "operation", "outputs", "type")
+
+    def __init__(
+        self,
+        op_type: str,
+        inputs: Sequence[Any],
+        outputs: Sequence[Any],
+        call: Call | None,
+        operation: Operation | None,
+    ) -> None:
+        self.type, self.inputs, self.outputs = op_type, inputs, outputs
+        self.call, self.operation = call, operation
+        self.needs: Sequence[bool] = ()
+
+    @property
+    def name(self) -> str:
+        return self.operation.name if self.operation else self.type
+
+    def get_attr(self, name: str) -> Any:
+        """As `Operation.get_attr`: a string comes as bytes."""
+        if self.operation:
+            return self.operation.get_attr(name)
+        assert self.call
+        return self.call.attrs[name]
+
+
+class Rule(NamedTuple):
+    function: Callable[..., Any]
+    takes_none: bool
+    takes_sparse: bool
+
+
+RULES: dict[str, Rule] = {}
+
+
+def register(*op_types: str, takes_none: bool = False, takes_sparse: bool = False) -> Callable[[F], F]:
+    """Makes `function(op, *output_gradients)` the rule for these op types, in place of any earlier one.
+
+    It gives a gradient or None for each input: a sequence, or just the one for an op with a single input. A function
+    without arguments may stand for a gradient, and is called only if that gradient is wanted.
+    An output that nothing depends on has zeros as its gradient, or None with `takes_none`. Sparse gradients are made
+    dense first, unless `takes_sparse` is set.
+    """
+    if not op_types or not all(isinstance(op_type, str) for op_type in op_types):
+        raise TypeError('register takes op types, as in `@tf.autodiff.register("MyOp")`')
+
+    def decorate(function: F) -> F:
+        RULES.update(dict.fromkeys(op_types, Rule(function, takes_none, takes_sparse)))
+        return function
+
+    return decorate
+
+
+def differentiable_ops() -> list[str]:
+    """The op types that have a rule."""
+    return sorted(RULES)

@@ -1,0 +1,61 @@
+"""What rules of several families need. Each helper adds no node where static shapes give the answer."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ... import ops
+from ...core import shapes
+from ...core.operand import Operand
+from ..registry import Step
+from ..sparse import value_shape
+
+
+def conj(x: Operand) -> Operand:
+    """For a complex function, the gradient is the incoming one times the conjugate of the derivative."""
+    return ops.conj(x) if x.dtype.is_complex else x
+
+
+def attrs_of(op: Step, *names: str) -> dict[str, Any]:
+    """These attributes, as keywords for another op."""
+    return {name: op.get_attr(name) for name in names}
+
+
+def reshaped_like(gradient: Operand, x: Operand) -> Operand:
+    return gradient if gradient.shape == x.shape and shapes.is_known(x.shape) else ops.reshape(gradient, value_shape(x))
+
+
+def unbroadcast(gradient: Operand, x: Operand, *others: Operand) -> Operand:
+    """Sums a gradient of the broadcast shape of `x` and `others` down to the shape of `x`."""
+    if x.shape == ():
+        if gradient.shape is None:
+            return ops.sum(ops.reshape(gradient, [-1]), 0)
+        return ops.sum(gradient, np.arange(len(gradient.shape), dtype=np.int32)) if gradient.shape else gradient
+    others = tuple(other for other in others if other is not x and other.shape != ())
+    if not others:
+        return gradient
+    axes = _broadcast_axes(x.shape, [other.shape for other in others])
+    if axes is None:
+        own = value_shape(x)
+        return ops.reshape(ops.sum(gradient, ops.broadcast_gradient_args(own, ops.shape(gradient))[0]), own)
+    added, stretched = axes
+    if stretched:
+        gradient = ops.sum(gradient, stretched, keep_dims=True)
+    return ops.sum(gradient, added) if added else gradient
+
+
+def _broadcast_axes(own: shapes.Shape, others: list[shapes.Shape]) -> tuple[list[int], list[int]] | None:
+    """The axes that broadcasting adds in front, and those that it stretches; None if only a run can tell."""
+    known = [other for other in others if other is not None]
+    if own is None or len(known) < len(others):
+        return None
+    added = max(len(own), *map(len, known)) - len(own)
+    stretched = []
+    for axis, size in enumerate(own, -len(own)):
+        if size in (1, None) and any(len(other) >= -axis and other[axis] != 1 for other in known):
+            if size is None:
+                return None
+            stretched.append(axis)
+    return list(range(added)), stretched

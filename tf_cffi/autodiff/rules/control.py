@@ -1,0 +1,224 @@
+"""Branches, loops and calls. The gradient of each is another of the same kind, which reads the first one's values."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ... import ops
+from ...control.branches import Branches
+from ...control.loops import Carried, Loop
+from ...control.replay import replay
+from ...core import dtypes, reach
+from ...core.body import Body, Effect, effect_of
+from ...core.op_defs import op_def
+from ...core.operand import Operand
+from ...core.operation import Output
+from ...dispatch import convert, graph_of
+from ..backprop import DIFFERENTIABLE, backpropagate, influenced_by, steps_behind
+from ..registry import NoGradientError, Step, register
+from ..sparse import IndexedSlices, filled_like, value_shape, value_type
+
+_FUNCTIONAL = ("If", "Case", "While", "StatefulPartitionedCall")
+# Running these once more changes nothing.
+_REPEATABLE = (*_FUNCTIONAL, "Assert", "CheckNumerics", "CheckNumericsV2", "HashTableV2", "VarHandleOp")
+
+
+@register(*_FUNCTIONAL, "StatelessIf", "StatelessCase", "StatelessWhile", "PartitionedCall", takes_none=True)
+def _functional(op: Step, *grads: Operand | None) -> Any:
+    traced = op.call.traced if op.call else None
+    if traced is None or not traced.bodies[0].keeps_values:
+        return _by_recomputing(op, grads)
+    return _of_loop(op, traced, grads) if isinstance(traced, Loop) else _of_branches(op, traced, grads)
+
+
+def _by_recomputing(op: Step, grads: Sequence[Operand | None]) -> list[Any]:
+    """An imported op does not give out its inner values, so a copy of it computes them again."""
+    original = op.operation
+    assert original
+    for name in sorted(reach.op_types([original])):
+        if name not in _REPEATABLE and effect_of(name, op_def(name).is_stateful) in (Effect.UNORDERED, Effect.WRITES):
+            raise NoGradientError(
+                f"The gradient of the imported {op.type} {op.name!r} needs its inner values, and they cannot be "
+                f"computed again because it runs {name}. Export the function without randomness and side effects."
+            )
+    graph = graph_of(*grads)
+    with graph.control_dependencies(original.control_inputs if graph is original.graph else []):
+        inputs = [ops.identity(x) for x in op.inputs]
+    outputs = replay(original.node_def, inputs, original.graph._functions)
+    wanted = [x for x, needed in zip(inputs, op.needs, strict=True) if needed]
+    found = iter(_through(outputs, grads, wanted, stops=inputs))
+    return [next(found) if needed else None for needed in op.needs]
+
+
+def _through(ys: Sequence[Any], grads: Sequence[Any], xs: Sequence[Any], stops: Sequence[Any] = ()) -> list[Any]:
+    seeds = [(y, grad) for y, grad in zip(ys, grads, strict=False) if grad is not None]
+    return backpropagate(steps_behind([y for y, _ in seeds], set(stops)), seeds, xs)
+
+
+def _recall(backward: Body, fetch: Callable[[Output], Operand], value: Output) -> Any:
+    """A value of the forward body, inside the backward one."""
+    with backward.tracing():
+        if value.dtype is dtypes.resource:
+            if value.op.type not in ("Identity", "IdentityN"):
+                raise NoGradientError(f"A gradient needs {value!r}, a resource that is made or chosen inside a body")
+            return convert(value.op.inputs[value.index])
+        recalled = fetch(value)
+        recalled.set_shape(value.shape)
+        return recalled
+
+
+def backward_branches(op: Step, forward: Branches, backward: Branches, grads: Sequence[Any]) -> list[list[Any]]:
+    """Traces the gradient of each body. Gives, for each body, the gradient of each captured value."""
+    needs = op.needs[len(op.needs) - len(forward.captures) :]
+    found = []
+    for source, body, outputs in zip(forward.bodies, backward.bodies, forward.outputs, strict=True):
+        body.forward = (
+            source,
+            functools.partial(_recall, body, lambda v: ops.identity(op.outputs[forward.positions[v]])),
+        )
+        wanted = [source.captures[x] for x, needed in zip(forward.captures, needs, strict=True) if needed]
+        with body.tracing():
+            seeds = [None if grad is None else ops.identity(grad) for grad in grads]
+            for seed, output in zip(seeds, outputs, strict=True):
+                if seed is not None and seed.shape is None:
+                    seed.set_shape(output.shape)
+            results = iter(_through(outputs, seeds, wanted))
+        found.append([next(results) if needed else None for needed in needs])
+    return found
+
+
+def _of_branches(op: Step, forward: Branches, grads: Sequence[Any]) -> list[Any]:
+    backward = Branches(graph_of(*grads), [f"{body.name}_gradient" for body in forward.bodies])
+    found = list(zip(*backward_branches(op, forward, backward, grads), strict=True))
+    captured = op.inputs[len(op.inputs) - len(forward.captures) :]
+    results: list[list[Any]] = [[] for _ in backward.bodies]
+    for x, same in zip(captured, found, strict=True):
+        for body, gradient, converted in zip(backward.bodies, same, results, strict=True):
+            with body.tracing():
+                converted += _parts(x, gradient, same)
+    if not results[0]:
+        return [None] * len(op.inputs)
+    outputs = iter(backward.choose(op.inputs[0], results, "branch_gradient"))
+    gradients: list[Any] = [None]
+    for x, same in zip(captured, found, strict=True):
+        if all(gradient is None for gradient in same):
+            gradients.append(None)
+        else:
+            is_sparse = _is_sparse(same)
+            gradients.append(
+                IndexedSlices(next(outputs), next(outputs), value_shape(x)) if is_sparse else next(outputs)
+            )
+    return gradients
+
+
+def _is_sparse(same: Sequence[Any]) -> bool:
+    return all(gradient is None or isinstance(gradient, IndexedSlices) for gradient in same)
+
+
+def _parts(x: Any, gradient: Any, same: Sequence[Any]) -> list[Operand]:
+    """What one branch gives for the gradient of `x`, in the form that suits all branches."""
+    if all(other is None for other in same):
+        return []
+    if not _is_sparse(same):
+        return [filled_like(x, 0) if gradient is None else convert(gradient)]
+    if gradient is None:
+        return [_no_rows(x), convert(np.zeros(0, np.int64))]
+    return [convert(gradient.values), ops.cast(gradient.indices, dtypes.int64)]
+
+
+def _no_rows(x: Any) -> Operand:
+    dtype, shape = value_type(x)
+    sizes = convert(value_shape(x), near=[x])
+    rows = ops.fill(ops.concat_v2([[0], sizes[1:]], 0), convert(0, dtype, near=[x]))
+    rows.set_shape(shape and (0, *shape[1:]))
+    return rows
+
+
+def _carrying_gradients(forward: Loop, op: Step, grads: Sequence[Any]) -> list[Carried]:
+    """The carried values that a wanted input influences, and that influence an output with a gradient."""
+    carried = forward.carried
+    steps = steps_behind([item.following for item in carried])
+    needed = [x for x, needs in zip(_arguments(forward), op.needs, strict=True) if needs]
+    while True:
+        influenced = influenced_by(steps, needed)
+        more = [
+            item.current for item in carried if id(item.following) in influenced and id(item.current) not in influenced
+        ]
+        if not more:
+            break
+        needed += more
+    candidates = [item for item in carried if id(item.current) in influenced]
+    chosen = [item for item in candidates if grads[item.position] is not None]
+    while True:
+        ends = [item.following for item in chosen]
+        behind = {*ends, *[x for step in steps_behind(ends) for x in step.inputs]}
+        wider = [item for item in candidates if item.current in behind or grads[item.position] is not None]
+        if len(wider) == len(chosen):
+            return chosen
+        chosen = wider
+
+
+def _arguments(loop: Loop) -> list[Output]:
+    return [item.current for item in loop.carried] + [loop.body.captures[x] for x in loop.captures]
+
+
+def _of_loop(op: Step, forward: Loop, grads: Sequence[Any]) -> list[Any]:
+    gradients: list[Any] = [None] * len(op.inputs)
+    chosen = [item for item in _carrying_gradients(forward, op, grads) if item.current.dtype in DIFFERENTIABLE]
+    if not chosen:
+        return gradients
+    backward = Loop(graph_of(*grads), f"{forward.name}_gradient")
+
+    def pop(value: Output) -> Operand:
+        history = backward.carry(op.outputs[forward.histories[value].position])
+        history.following, popped = ops.tensor_list_pop_back(history.current, -1, value.dtype)
+        return popped
+
+    backward.body.forward = forward.body, functools.partial(_recall, backward.body, pop)
+    carried = []
+    for item in chosen:
+        grad = grads[item.position]
+        carried.append(
+            backward.carry(filled_like(op.outputs[item.position], 0) if grad is None else grad, item.current.shape)
+        )
+    fixed = [index for index in range(len(forward.carried), len(op.inputs)) if op.needs[index]]
+    sources = [item.current for item in chosen] + [_arguments(forward)[index] for index in fixed]
+    with backward.body.tracing():
+        found = _through([item.following for item in chosen], [item.current for item in carried], sources)
+        for item, source, gradient in zip(carried, sources, found, strict=False):
+            item.following = filled_like(source, 0) if gradient is None else convert(gradient)  # type: ignore[assignment]
+    sums = {
+        index: _sum_over_iterations(backward, op.inputs[index], gradient)
+        for index, gradient in zip(fixed, found[len(chosen) :], strict=True)
+        if gradient is not None
+    }
+    backward.close(lambda values: ops.less(values[0], op.outputs[0]), op.get_attr("parallel_iterations"))
+    for item, gradient in zip(chosen, carried, strict=True):
+        gradients[item.position] = gradient.final
+    for index, finish in sums.items():
+        gradients[index] = finish()
+    return gradients
+
+
+def _sum_over_iterations(backward: Loop, x: Any, gradient: Operand) -> Callable[[], Operand]:
+    """Makes the loop add up the gradient of a value that all iterations share. The result is known once it is closed."""
+    if not isinstance(gradient, IndexedSlices):
+        running = backward.carry(filled_like(x, 0))
+        with backward.body.tracing():
+            running.following = ops.add_n([running.current, gradient])  # type: ignore[assignment]
+        return lambda: running.final
+    values, indices = backward.collect(gradient.values), backward.collect(gradient.indices)
+
+    def joined(items: Carried, empty: Operand) -> Operand:
+        # The empty piece gives the result its shape if the loop never runs.
+        pieces = ops.tensor_list_push_back(items.final, empty)
+        whole = ops.tensor_list_concat_v2(pieces, -1, np.zeros(0, np.int64), empty.dtype).tensor
+        whole.set_shape(empty.shape and (None, *empty.shape[1:]))
+        return whole
+
+    no_indices = convert(np.zeros(0, gradient.indices.dtype.numpy), near=[x])
+    return lambda: IndexedSlices(joined(values, _no_rows(x)), joined(indices, no_indices), value_shape(x))

@@ -1,0 +1,103 @@
+"""TensorLists. A list's gradient is a list of the same length, in which an element that was never set counts as zero."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ... import ops
+from ...core import dtypes
+from ...core.operand import Operand
+from ..registry import Step, register
+from ..sparse import filled_like, value_shape
+
+
+def _zeros_for(items: Operand, op: Step) -> Operand:
+    return ops.tensor_list_reserve(-1, ops.tensor_list_length(items), op.get_attr("element_dtype"))
+
+
+def _row_shape(x: Operand) -> Any:
+    return value_shape(x)[1:]
+
+
+@register("TensorListPushBack")
+def _push_back(op: Step, grad: Operand) -> Any:
+    item = op.inputs[1]
+    return tuple(ops.tensor_list_pop_back(grad, value_shape(item), item.dtype))
+
+
+@register("TensorListPopBack", takes_none=True)
+def _pop_back(op: Step, rest_grad: Operand | None, item_grad: Operand | None) -> Any:
+    rest, item = op.outputs
+    rest_grad = _zeros_for(rest, op) if rest_grad is None else rest_grad
+    return ops.tensor_list_push_back(rest_grad, filled_like(item, 0) if item_grad is None else item_grad), None
+
+
+@register("TensorListStack")
+def _stack(op: Step, grad: Operand) -> Any:
+    return ops.tensor_list_from_tensor(grad, -1), None
+
+
+@register("TensorListFromTensor")
+def _from_tensor(op: Step, grad: Operand) -> Any:
+    x = op.inputs[0]
+    return ops.tensor_list_stack(grad, _row_shape(x), x.dtype), None
+
+
+@register("TensorListGetItem")
+def _get_item(op: Step, grad: Operand) -> Any:
+    items, index, _ = op.inputs
+    return ops.tensor_list_set_item(_zeros_for(items, op), index, grad), None, None
+
+
+@register("TensorListSetItem")
+def _set_item(op: Step, grad: Operand) -> Any:
+    items, index, item = op.inputs
+
+    def for_list() -> Operand:
+        cleared = ops.tensor_list_set_item(grad, index, filled_like(item, 0))
+        grew = op.get_attr("resize_if_index_out_of_bounds")
+        return ops.tensor_list_resize(cleared, ops.tensor_list_length(items)) if grew else cleared
+
+    return for_list, None, lambda: ops.tensor_list_get_item(grad, index, value_shape(item), item.dtype)
+
+
+@register("TensorListGather")
+def _gather(op: Step, grad: Operand) -> Any:
+    items, indices, _ = op.inputs
+    distinct, positions = ops.unique(indices)  # a repeated index would overwrite, where gradients add up
+    summed = ops.unsorted_segment_sum(grad, positions, ops.size(distinct))
+    return ops.tensor_list_scatter_into_existing_list(_zeros_for(items, op), summed, distinct), None, None
+
+
+@register("TensorListScatterV2", "TensorListScatterIntoExistingList")
+def _scatter(op: Step, grad: Operand) -> Any:
+    is_new = op.type == "TensorListScatterV2"
+    x, indices = op.inputs[:2] if is_new else op.inputs[1:]
+    # Of the rows that go to one place, only the last one counts.
+    distinct, groups = ops.unique(indices)
+    order = ops.range(0, ops.size(indices), 1)
+    last = ops.unsorted_segment_max(order, groups, ops.size(distinct))
+    rows = ops.unsorted_segment_sum(
+        ops.tensor_list_gather(grad, distinct, _row_shape(x), x.dtype), last, ops.size(indices)
+    )
+    if is_new:
+        return rows, None, None, None
+    cleared = ops.tensor_list_scatter_into_existing_list(grad, ops.zeros_like(x), indices)
+    return ops.tensor_list_resize(cleared, ops.tensor_list_length(op.inputs[0])), rows, None
+
+
+@register("TensorListConcatV2")
+def _concat(op: Step, grad: Operand, lengths_grad: None) -> Any:
+    return ops.tensor_list_split(grad, -1, op.outputs[1]), None, None
+
+
+@register("TensorListSplit")
+def _split(op: Step, grad: Operand) -> Any:
+    x, _, lengths = op.inputs
+    sizes = ops.concat_v2([[-1], ops.shape(x, dtypes.int64)[1:]], 0)
+    return ops.tensor_list_concat_v2(grad, sizes, lengths, x.dtype).tensor, None, None
+
+
+@register("TensorListResize")
+def _resize(op: Step, grad: Operand) -> Any:
+    return ops.tensor_list_resize(grad, ops.tensor_list_length(op.inputs[0])), None

@@ -1,0 +1,105 @@
+"""Gradients that are zero in all but a few rows, and sums of gradients."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import ops
+from ..core import dtypes, protos, shapes
+from ..core.dtypes import DType
+from ..core.operand import Operand, TensorLike
+from ..core.shapes import Shape
+from ..dispatch import constant, constant_value, convert
+from ..variables import outside_blocks
+
+
+class IndexedSlices(Operand):
+    """A tensor of `dense_shape` whose row `indices[i]` has `values[i]` added to it. An index may repeat.
+
+    Optimizers update just those rows. As an op's input or a fetch it is the dense tensor.
+    """
+
+    __slots__ = ("_dense", "_home", "_shape", "dense_shape", "dtype", "indices", "values")
+
+    def __init__(self, values: TensorLike, indices: TensorLike, dense_shape: TensorLike) -> None:
+        self.values = convert(values, near=[indices])
+        self.indices = convert(indices, near=[self.values])
+        self.dense_shape = convert(dense_shape, near=[self.values])
+        self.dtype, self._home = self.values.dtype, self.values._home
+        sizes = constant_value(dense_shape)
+        rows = self.values.shape
+        self._shape: Shape = tuple(sizes.tolist()) if sizes is not None else rows and (None, *rows[1:])
+        self._dense: Any = None
+
+    @property
+    def shape(self) -> Shape:
+        return self._shape
+
+    def _as_input(self, as_handle: bool) -> Operand:
+        rows = self.shape[0] if self.shape else None
+        dense = ops.unsorted_segment_sum(self.values, self.indices, self.dense_shape[0] if rows is None else rows)
+        dense.set_shape(self.shape)
+        return dense
+
+    def _as_graph_element(self) -> Operand:
+        if self._dense is None:
+            with outside_blocks(self._home):
+                self._dense = self._as_input(False)
+        return self._dense
+
+    def numpy(self) -> Any:
+        return convert(self).numpy()
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        return np.asarray(self.numpy(), dtype)
+
+    def __repr__(self) -> str:
+        return f"<IndexedSlices shape={self.shape} dtype={self.dtype.name}>"
+
+
+def total(gradients: Sequence[Operand]) -> Operand:
+    """The sum, which stays sparse if all the terms are."""
+    if len(gradients) == 1:
+        return gradients[0]
+    sparse = [gradient for gradient in gradients if isinstance(gradient, IndexedSlices)]
+    if len(sparse) < len(gradients):
+        return ops.add_n(list(gradients))
+    indices = [part.indices for part in sparse]
+    if len({index.dtype for index in indices}) > 1:
+        indices = [ops.cast(index, dtypes.int64) for index in indices]
+    values = ops.concat_v2([part.values for part in sparse], 0)
+    return IndexedSlices(values, ops.concat_v2(indices, 0), sparse[0].dense_shape)
+
+
+def value_type(value: Any) -> tuple[DType, Shape]:
+    """The dtype and shape of the value, or of the variable whose handle it is. Its gradient has them too."""
+    if value.dtype is not dtypes.resource:
+        return value.dtype, value.shape
+    described = protos.HANDLE_DATA.FromString(value._handle_data).shape_and_type
+    if not described:
+        raise TypeError(f"{value!r} is not known to be the handle of a variable, so it has no gradient")
+    return dtypes.from_enum(described[0].dtype), shapes.from_proto(described[0].shape)
+
+
+def value_shape(value: Any) -> Any:
+    """The shape of the value or variable as an op's input: an array if it is known, so that no node computes it."""
+    shape = value_type(value)[1]
+    if shapes.is_known(shape):
+        return np.array(shape, np.int32 if all(size < 2**31 for size in shape) else np.int64)
+    return ops.variable_shape(value) if value.dtype is dtypes.resource else ops.shape(value)
+
+
+def filled_like(value: Any, number: int) -> Operand:
+    """Zeros or ones for the gradient of this value or variable."""
+    dtype, shape = value_type(value)
+    if dtype is dtypes.variant:
+        return ops.zeros_like(value)
+    element = constant(np.full((), number, dtype.numpy), dtype, near=[value])
+    if shape == ():
+        return element
+    filled = ops.fill(value_shape(value), element)
+    filled.set_shape(shape)
+    return filled

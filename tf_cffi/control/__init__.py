@@ -1,0 +1,1 @@
+"""Branches and loops, on TensorFlow's functional If, Case and While ops."""

@@ -1,0 +1,176 @@
+"""`cond` and `switch_case`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import ops
+from ..core import dtypes, nest, shapes
+from ..core.body import Body
+from ..core.dtypes import DType
+from ..core.graph import Graph
+from ..core.operand import Operand, TensorLike
+from ..core.operation import Operation, Output
+from ..dispatch import apply_traced, constant, convert, graph_of, operands_in
+
+LOWERED = {
+    "_lower_using_switch_merge": True
+}  # three times as fast, and lets a run drop the outputs that it does not use
+
+
+class Branches:
+    """Bodies of which one runs, as one op.
+
+    Besides the results, the op gives out every value inside the bodies. A gradient can then use the very values of the
+    forward pass, and needs no change to an op that a session may already have run.
+    """
+
+    def __init__(self, outer: Graph, names: Sequence[str]) -> None:
+        self.outer = outer
+        self.bodies = [Body(outer, name) for name in names]
+        self.captures: list[Any] = []
+        self.outputs: list[list[Output]] = []  # for each body, what it gives for each output of the op
+        self.positions: dict[Output, int] = {}  # which output of the op has a body's inner value
+
+    def close(self, results: Sequence[Sequence[Output]], keep_values: bool) -> list[str]:
+        """Defines the functions, given each body's results, and returns their names."""
+        self.captures = list(dict.fromkeys(value for body in self.bodies for value in body.captures))
+        inner = [value for body in self.bodies for value in body.inner_values()] if keep_values else []
+        count = max(len(results[0]), 1)  # side effects need an output to wait for
+        self.positions = {value: count + index for index, value in enumerate(inner)}
+        names = []
+        for body, own in zip(self.bodies, results, strict=True):
+            with body.tracing():
+                unused = {
+                    dtype: _filler(dtype) for dtype in dict.fromkeys(v.dtype for v in inner if v.graph is not body)
+                }
+                outputs = [body.after_effects(value) for value in own or [_filler(dtypes.bool_)]]
+            self.outputs.append(outputs + [value if value.graph is body else unused[value.dtype] for value in inner])
+            names.append(body.define([body.capture(value) for value in self.captures], self.outputs[-1]))
+        return names
+
+    def choose(self, selector: Operand, results: Sequence[Sequence[Output]], name: str) -> list[Operand]:
+        """Adds the op and gives its results. A boolean selects the first body if true; an integer, by position."""
+        names = self.close(results, self.bodies[0].keeps_values)
+        output_shapes = [shapes.common([value.shape for value in same]) for same in zip(*self.outputs, strict=True)]
+        attrs = {"Tout": [value.dtype for value in self.outputs[0]], "output_shapes": output_shapes, **LOWERED}
+        if selector.dtype.is_bool:
+            op_type, attrs["then_branch"], attrs["else_branch"] = "If", *names
+        else:
+            op_type, attrs["branches"] = "Case", names
+        prefix = "" if any(body.effect for body in self.bodies) else "Stateless"
+        with self.outer.control_dependencies([op for body in self.bodies for op in body.outer_waits]):
+            outputs = apply_traced(self, prefix + op_type, (selector, self.captures), attrs, name)
+        return results_of(outputs, results[0] or self.outputs[0][:1])
+
+
+def results_of(outputs: Sequence[Output], inner: Sequence[Output]) -> list[Operand]:
+    """The first outputs of a functional op. Fetching one directly would compute all the others too."""
+    results = []
+    for output, source in zip(outputs, inner, strict=False):
+        if source.dtype is dtypes.resource:
+            output._handle_data = source._handle_data
+        results.append(ops.identity(output))
+    return results
+
+
+def _filler(dtype: DType) -> Any:
+    if dtype is dtypes.variant:
+        return ops.empty_tensor_list(-1, -1, dtypes.float32)
+    return constant(b"" if dtype is dtypes.string else np.zeros((), dtype.numpy), dtype)
+
+
+def cond(
+    pred: TensorLike,
+    true_fn: Callable[[], Any],
+    false_fn: Callable[[], Any],
+    strict: bool = False,
+    name: str | None = None,
+) -> Any:
+    """The result of `true_fn()` or `false_fn()`. Only the chosen one runs, with all its side effects.
+
+    Both must give the same structure and dtypes. Unless `strict` is set, a list of one result is unpacked.
+    """
+    predicate = convert(pred)
+    if not predicate.dtype.is_bool:
+        raise TypeError(f"cond needs a boolean, not {predicate!r}")
+    result = _branch(scalar(predicate, "The predicate of cond"), [true_fn, false_fn], name or "cond")
+    return result[0] if not strict and type(result) in (list, tuple) and len(result) == 1 else result
+
+
+def switch_case(
+    branch_index: TensorLike,
+    branch_fns: Sequence[Any] | Mapping[int, Callable[[], Any]],
+    default: Callable[[], Any] | None = None,
+    name: str | None = None,
+) -> Any:
+    """The result of the function with this index. Any other index gives `default`, or else the last function.
+
+    `branch_fns` is a list of functions, or pairs or a dict of the indices from 0 up and their functions.
+    """
+    pairs = list(branch_fns.items() if isinstance(branch_fns, Mapping) else branch_fns)
+    numbered = dict(enumerate(pairs)) if all(map(callable, pairs)) else dict(pairs)
+    if not pairs or sorted(numbered) != list(range(len(pairs))):
+        raise ValueError(f"switch_case needs branches numbered from 0 without gaps or repeats, not {sorted(numbered)}")
+    functions = [numbered[index] for index in range(len(pairs))] + [default] * (default is not None)
+    index = scalar(convert(branch_index), "The index of switch_case")
+    if not index.dtype.is_integer:
+        raise TypeError(f"switch_case needs an integer index, not {index!r}")
+    if index.dtype is not dtypes.int32:
+        index = ops.cast(ops.maximum(ops.minimum(ops.cast(index, dtypes.int64), len(functions)), -1), dtypes.int32)
+    return _branch(index, functions, name or "switch_case")
+
+
+def scalar(value: Operand, role: str) -> Operand:
+    """The ops would take any array that is not empty for true."""
+    if value.shape is not None and any(size not in (1, None) for size in value.shape):
+        raise ValueError(f"{role} must be a single value, not one of shape {value.shape}")
+    return value if value.shape == () else ops.reshape(value, np.zeros(0, np.int32))
+
+
+def _branch(selector: Operand, functions: Sequence[Any], name: str) -> Any:
+    if not all(map(callable, functions)):
+        raise TypeError(f"The branches of {name} must be functions without arguments, such as `lambda: x + 1`")
+    outer = graph_of(selector)
+    with outer.as_default(), outer.name_scope(name):
+        branches = Branches(outer, [f"{name}_{index}" for index in range(len(functions))])
+        returned = []
+        for body, function in zip(branches.bodies, functions, strict=True):
+            with body.tracing():
+                returned.append(function())
+        leaves = [nest.flatten_like(returned[0], result, f"The branches of {name}") for result in returned]
+        results: list[list[Output]] = [[] for _ in functions]
+        for same in zip(*leaves, strict=True):
+            _add_result(branches.bodies, same, results, name)
+        outputs = branches.choose(selector, results, name)
+        remaining = iter(outputs)
+        return nest.pack(
+            returned[0],
+            [leaf and outputs[0].op if _is_no_value(leaf) else next(remaining) for leaf in leaves[0]],
+        )
+
+
+def _is_no_value(leaf: Any) -> bool:
+    return leaf is None or isinstance(leaf, Operation)
+
+
+def _add_result(bodies: Sequence[Body], leaves: Sequence[Any], results: list[list[Any]], name: str) -> None:
+    """Converts what each branch gives at one place of the structure."""
+    if any(map(_is_no_value, leaves)):
+        if not _is_no_value(leaves[0]) or (None in leaves and any(isinstance(leaf, Operand) for leaf in leaves)):
+            raise TypeError(f"The branches of {name} must all give a tensor, or none: they give {leaves}")
+        for body, leaf in zip(bodies, leaves, strict=True):
+            if leaf is not None:
+                body._as_operation(leaf)  # if it is from outside, the branches wait for it
+        return
+    dtype = next((operand.dtype for operand in operands_in(leaves)), None)
+    for body, leaf, converted in zip(bodies, leaves, results, strict=True):
+        with body.tracing():
+            try:
+                converted.append(convert(leaf, dtype))
+            except TypeError as error:
+                raise TypeError(f"The branches of {name} must give the same dtypes: {error}") from None
+        dtype = converted[-1].dtype

@@ -1,0 +1,94 @@
+"""Applies stored nodes again, with their calls inlined and their branches and loops traced anew."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ..core import attrs, protos
+from ..core.graph_defs import close_over, in_order, output_index, referenced_names, source_name
+from ..core.inlining import inline_calls, split_inputs
+from ..core.operation import Output
+from ..core.protos import Message
+from ..dispatch import convert, graph_of
+from .branches import Branches, scalar
+from .loops import Loop
+
+Functions = Mapping[str, Message]
+
+
+def replay(node: Message, inputs: Sequence[Any], functions: Functions) -> list[Output]:
+    """The outputs of a copy of `node` on other inputs. It may read state, but its effects are not kept in order."""
+    graph = graph_of(*inputs)
+    root = protos.NodeDef(name="replayed", op=node.op, input=[f"{index}" for index in range(len(inputs))])
+    for key, value in node.attr.items():
+        root.attr[key].CopyFrom(value)
+    values: dict[str, Sequence[Any]] = {f"{index}": [convert(value)] for index, value in enumerate(inputs)}
+    for step in in_order(inline_calls([root], functions)):
+        arguments = [values[source_name(name)][output_index(name)] for name in split_inputs(step)[0]]
+        if step.op.removeprefix("Stateless") in ("If", "Case"):
+            values[step.name] = _branches(step, arguments, functions)
+        elif step.op.removeprefix("Stateless") == "While":
+            values[step.name] = _loop(step, arguments, functions)
+        elif step.op == "IdentityN" and "_gradient_op_type" not in step.attr:
+            values[step.name] = arguments
+        elif step.op != "NoOp":
+            called = close_over(referenced_names(step), functions) & functions.keys()
+            graph._add_functions([functions[name] for name in sorted(called)])
+            values[step.name] = graph._copy(step, arguments).outputs
+        _restore_shapes(step, values.get(step.name, ()))
+    return list(values[root.name])
+
+
+def _restore_shapes(node: Message, outputs: Sequence[Output]) -> None:
+    """The exporter knew shapes that inference does not find again, such as those of a TensorList's elements."""
+    if "_output_shapes" in node.attr and node.op.startswith("TensorList"):
+        for output, shape in zip(outputs, attrs.decode(node.attr["_output_shapes"]), strict=False):
+            if output.shape is None:
+                output.set_shape(shape)
+
+
+def _call(name: str, arguments: Sequence[Any], functions: Functions) -> list[Output]:
+    return replay(protos.NodeDef(op=name), arguments, functions)
+
+
+def _branches(node: Message, inputs: Sequence[Output], functions: Functions) -> list[Any]:
+    selector, *arguments = inputs
+    is_case = "branches" in node.attr
+    callees = (
+        node.attr["branches"].list.func if is_case else [node.attr[k].func for k in ("then_branch", "else_branch")]
+    )
+    branches = Branches(selector.graph, [callee.name for callee in callees])
+    results = []
+    for body, callee in zip(branches.bodies, callees, strict=True):
+        with body.tracing():
+            results.append(_call(callee.name, arguments, functions))
+    return branches.choose(scalar(selector, "The selector of a stored branch"), results, "branch")
+
+
+def _loop(node: Message, inputs: Sequence[Output], functions: Functions) -> list[Any]:
+    body, declared = functions[node.attr["body"].func.name], attrs.decode(node.attr["output_shapes"])
+    loop = Loop(graph_of(*inputs), "while")
+    carried = {
+        index: loop.carry(value, declared[index] if declared else None)
+        for index, value in enumerate(inputs)
+        if not _is_unchanged(body, index)
+    }
+
+    def with_carried(values: Sequence[Any]) -> list[Any]:
+        return list((dict(enumerate(inputs)) | dict(zip(carried, values, strict=True))).values())
+
+    with loop.body.tracing():
+        results = _call(body.signature.name, with_carried([item.current for item in carried.values()]), functions)
+    for index, item in carried.items():
+        item.following = results[index]
+    loop.close(lambda values: _call(node.attr["cond"].func.name, with_carried(values[1:]), functions)[0])
+    return with_carried([item.final for item in carried.values()])
+
+
+def _is_unchanged(body: Message, index: int) -> bool:
+    nodes = {node.name: node for node in body.node_def}
+    source = source_name(body.ret[body.signature.output_arg[index].name])
+    while source in nodes and nodes[source].op == "Identity":
+        source = source_name(nodes[source].input[0])
+    return source == body.signature.input_arg[index].name

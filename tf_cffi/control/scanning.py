@@ -1,0 +1,137 @@
+"""`map_fn` and `scan`: loops over the first axis."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import ops
+from ..core import nest, shapes
+from ..core.operand import Operand
+from ..dispatch import convert, graph_of, operands_in
+from .loops import Loop, advance
+
+# Takes the state and one row of each sequence. Gives the next state, and the results for that row.
+Step = Callable[[list[Any], list[Any]], tuple[list[Any], list[Any]]]
+
+
+def map_fn(
+    fn: Callable[[Any], Any],
+    elems: Any,
+    dtype: Any = None,
+    parallel_iterations: int | None = None,
+    back_prop: bool = True,
+    swap_memory: bool = False,
+    infer_shape: bool = True,
+    name: str | None = None,
+    fn_output_signature: Any = None,
+) -> Any:
+    """Stacks `fn(row)` for the rows of `elems`, a tensor or a structure of tensors of one length.
+
+    The results' dtypes are inferred; `dtype`, if given, must agree with them.
+    """
+    structure = _sequences(elems)
+    expected = fn_output_signature if dtype is None else dtype
+    returned = None
+
+    def step(state: list[Any], rows: list[Any]) -> tuple[list[Any], list[Any]]:
+        nonlocal returned
+        returned = fn(nest.pack(structure, rows))
+        if expected is None:
+            return [], [convert(leaf) for leaf in nest.flatten(returned)]
+        kinds = nest.flatten_like(returned, expected, "The results of map_fn and their dtypes")
+        return [], [convert(leaf, kind) for leaf, kind in zip(nest.flatten(returned), kinds, strict=True)]
+
+    stacked = _over_rows(step, [], nest.flatten(structure), parallel_iterations or 10, back_prop, name or "map")
+    return nest.pack(returned, stacked)
+
+
+def scan(
+    fn: Callable[[Any, Any], Any],
+    elems: Any,
+    initializer: Any = None,
+    parallel_iterations: int = 10,
+    back_prop: bool = True,
+    swap_memory: bool = False,
+    infer_shape: bool = True,
+    reverse: bool = False,
+    name: str | None = None,
+) -> Any:
+    """Stacks each `state = fn(state, row)`. Without an `initializer`, the first row is the first state and result."""
+    structure = _sequences(elems)
+    sequences = [ops.reverse_v2(sequence, [0]) if reverse else sequence for sequence in nest.flatten(structure)]
+    firsts = None
+    if initializer is None:
+        initializer = nest.pack(structure, [sequence[0] for sequence in sequences])
+        firsts, sequences = [sequence[:1] for sequence in sequences], [sequence[1:] for sequence in sequences]
+
+    def step(state: list[Any], rows: list[Any]) -> tuple[list[Any], list[Any]]:
+        result = fn(nest.pack(initializer, state), nest.pack(structure, rows))
+        leaves = nest.flatten_like(initializer, result, "The state of scan and the result of its function")
+        following = [
+            leaf if isinstance(leaf, Operand) else convert(leaf, old.dtype)
+            for leaf, old in zip(leaves, state, strict=True)
+        ]
+        return following, following
+
+    stacked = _over_rows(step, nest.flatten(initializer), sequences, parallel_iterations, back_prop, name or "scan")
+    if firsts:
+        stacked = [_prepend(first, rest) for first, rest in zip(firsts, stacked, strict=True)]
+    return nest.pack(initializer, [ops.reverse_v2(value, [0]) if reverse else value for value in stacked])
+
+
+def _prepend(first: Operand, rest: Operand) -> Operand:
+    if not shapes.is_known(first.shape):  # an empty rest does not know the sizes of a row
+        rest = ops.reshape(rest, ops.concat_v2([ops.shape(rest)[:1], ops.shape(first)[1:]], 0))
+    return ops.concat_v2([first, rest], 0)
+
+
+def _sequences(elems: Any) -> Any:
+    """The structure, with a tensor at each leaf. Lists of plain numbers are tensors, not structure."""
+    near = operands_in(nest.flatten(elems))
+    if nest.is_nested(elems) and any(hasattr(leaf, "shape") and leaf.shape != () for leaf in nest.flatten(elems)):
+        return nest.map_structure(lambda leaf: convert(leaf, near=near), elems)
+    return convert(elems)
+
+
+def _over_rows(
+    step: Step, state: Sequence[Any], sequences: list[Operand], parallel_iterations: int, back_prop: bool, name: str
+) -> list[Operand]:
+    if any(sequence.shape == () for sequence in sequences):
+        raise ValueError(f"{name} goes over the first axis, so it cannot take a scalar")
+    known = {sequence.shape[0] for sequence in sequences if sequence.shape} - {None}
+    if len(known) > 1:
+        raise ValueError(f"The sequences of {name} differ in length: {sorted(map(str, known))}")
+    outer = graph_of(*sequences, *state)
+    with outer.as_default(), outer.name_scope(name):
+        # If the lengths differ at run time, the longest makes the others fail instead of being cut short.
+        lengths = [(sequence.shape or [None])[0] for sequence in sequences]
+        late = [ops.shape(sequence)[0] if n is None else n for sequence, n in zip(sequences, lengths, strict=True)]
+        length = late[0] if len(late) == 1 or None not in lengths else ops.max(late, 0)
+        loop = Loop(outer, name)
+        carried = [loop.carry(value) for value in state]
+        with loop.body.tracing():
+            # A gather's gradient is sparse, which keeps the backward loop linear in the length.
+            rows = [ops.gather_v2(sequence, loop.counter.current, 0) for sequence in sequences]
+            following, results = step([item.current for item in carried], rows)
+            advance(carried, following, name)
+            results = [convert(result) for result in results]
+        collected = [loop.collect(result) for result in results]
+        loop.close(lambda values: ops.less(values[0], length), parallel_iterations, back_prop)
+        return [
+            stack(item.final, result, length, next(iter(known), None))
+            for item, result in zip(collected, results, strict=True)
+        ]
+
+
+def stack(items: Operand, example: Operand, length: Any, known_length: int | None = None) -> Operand:
+    """A TensorList of `length` values like `example`, as one tensor. If there are none, unknown sizes become 0."""
+    sizes: Any = np.array(-1 if example.shape is None else shapes.to_dims(example.shape), np.int32)
+    if not shapes.is_known(example.shape) and example.shape is not None:
+        sizes = ops.select_v2(ops.greater(length, 0), sizes, np.maximum(sizes, 0))
+    stacked = ops.tensor_list_stack(items, sizes, example.dtype)
+    if example.shape is not None:
+        stacked.set_shape((known_length, *example.shape))
+    return stacked

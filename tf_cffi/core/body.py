@@ -1,0 +1,205 @@
+"""Graphs that become functions: the bodies of branches, loops and `tf.function`."""
+
+from __future__ import annotations
+
+import contextlib
+import enum
+import re
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from . import dtypes, protos, scopes
+from .dtypes import DType
+from .graph import Graph
+from .native import NULL, Pointer, checked, ffi, lib, own, read_proto
+from .op_defs import Call, op_def
+from .operation import Operation, Output
+from .shapes import Shape
+
+_READERS = re.compile(
+    r"ReadVariableOp|ResourceGather(Nd)?|VariableShape|VarIsInitializedOp|LookupTable(Find|Size|Export).*"
+)
+_UNORDERED = re.compile(r"Random.*|.*TruncatedNormal|Multinomial|.*CandidateSampler|VarHandleOp|HashTableV2")
+_MAX_DEPTH = 32
+
+
+class Effect(enum.IntEnum):
+    """What an op does besides computing its outputs from its inputs."""
+
+    NONE = 0
+    UNORDERED = 1  # it has state of its own, as a random op has
+    READS = 2
+    WRITES = 3
+
+
+def effect_of(op_type: str, is_stateful: bool) -> Effect:
+    if not is_stateful:
+        return Effect.NONE
+    return (
+        Effect.READS
+        if _READERS.fullmatch(op_type)
+        else Effect.UNORDERED
+        if _UNORDERED.fullmatch(op_type)
+        else Effect.WRITES
+    )
+
+
+class Body(Graph):
+    """A function in the making. Values from outside become extra arguments, and side effects keep their order."""
+
+    def __init__(self, outer: Graph, name: str) -> None:
+        super().__init__()
+        self.outer, self.name = outer, re.sub(r"\W", "_", name, flags=re.ASCII)
+        self.depth: int = outer.depth + 1 if isinstance(outer, Body) else 1
+        if self.depth > _MAX_DEPTH:
+            raise ValueError(f"Branches, loops and functions can be nested at most {_MAX_DEPTH} deep")
+        self.seed, self._running_on = outer.seed, outer._running_on
+        self.captures: dict[Any, Output] = {}  # from each value outside to the argument that stands for it
+        self.captured: dict[Output, Any] = {}  # and back
+        self.outer_waits: list[Operation] = []
+        self.effect = Effect.NONE
+        # For a gradient's body: the body that it differentiates, and how to get one of that body's values.
+        self.forward: tuple[Body, Callable[[Output], Output]] | None = None
+        # Whether branches and loops in here give out their inner values too, for gradients. XLA cannot drop them.
+        self.keeps_values: bool = getattr(outer, "keeps_values", True)
+        self._known: dict[Output, Output] = {}
+        self._last_write: list[Operation] = []
+        self._reads: list[Operation] = []
+        self._first_seed = zlib.crc32(f"{outer.operation_count}{name}".encode())
+
+    @property
+    def operation_count(self) -> int:
+        """Random ops take their seeds from this, so it differs from body to body."""
+        return self._first_seed + super().operation_count
+
+    @property
+    def _collections(self) -> dict[Any, list[Any]]:
+        return self.outer._collections
+
+    @contextlib.contextmanager
+    def tracing(self) -> Iterator[None]:
+        """A block in which every op goes here. Tapes outside see only the op that calls the function."""
+        with scopes.setting(scopes.body, self), scopes.setting(scopes.recorders, ()):
+            yield
+
+    @contextlib.contextmanager
+    def outside(self) -> Iterator[None]:
+        """A block in which ops go to the graph around this one."""
+        with scopes.setting(scopes.body, self.outer if isinstance(self.outer, Body) else None), self.outer.as_default():
+            yield
+
+    def argument(self, dtype: DType, shape: Shape, handle_data: bytes = b"") -> Output:
+        call = op_def("Placeholder").bind((), None, {"dtype": dtype, "shape": shape})
+        with self._unscoped():
+            argument = self._add(call, (), "argument").outputs[0]
+        argument._handle_data = handle_data
+        return argument
+
+    def _unscoped(self) -> contextlib.AbstractContextManager[object]:
+        return scopes.changed(self, **scopes.NO_SCOPE._asdict())
+
+    def capture(self, value: Any) -> Output:
+        """The argument for a value of the graph around this one."""
+        if value not in self.captures:
+            handle_data = value._handle_data if value.dtype is dtypes.resource else b""
+            self.captures[value] = self.argument(value.dtype, value.shape, handle_data)
+            self.captured[self.captures[value]] = value
+        return self.captures[value]
+
+    def _take(self, value: Any) -> Output:
+        if not isinstance(value, Output):
+            return super()._take(value)
+        if value not in self._known:
+            with self._unscoped():
+                self._known[value] = self._bring_in(value)
+        return self._known[value]
+
+    def _bring_in(self, value: Output) -> Output:
+        is_forward = self.forward is not None and value.graph is self.forward[0]
+        if value.op.type == "Const" and (is_forward or self._is_plain_number(value)):
+            constant = value.op.get_attr("value")
+            return self._constant(constant._view(), constant.dtype, None)
+        if self.forward and is_forward:
+            outer_value = self.forward[0].captured.get(value)
+            return self.forward[1](value) if outer_value is None else self._take(outer_value)
+        if value.graph is not self.outer:
+            with self.outside():
+                value = self.outer._take(value)
+            return self._take(value)
+        return self.capture(value)
+
+    def _is_plain_number(self, value: Output) -> bool:
+        """Axes and shapes are of more use as constants. Anything that may need a gradient has to be an argument."""
+        is_small = value.dtype.is_integer and len(value.shape or ()) <= 1 and sum(value.shape or ()) <= 16  # type: ignore[arg-type]
+        return is_small and value.graph is self.outer and not value.op.control_inputs
+
+    def _as_operation(self, obj: Any) -> Operation:
+        """To wait for something outside, the op that calls this function waits for it."""
+        if getattr(obj, "graph", self) is self:
+            return super()._as_operation(obj)
+        self.outer_waits.append(self.outer._as_operation(obj))
+        with self._unscoped():
+            return self._add(op_def("NoOp").bind((), None, {}), (), None)
+
+    def _add(
+        self,
+        call: Call,
+        inputs: Sequence[Output],
+        name: str | None,
+        controls: Sequence[Operation] = (),
+        value: Pointer = NULL,
+    ) -> Operation:
+        bodies = getattr(call.traced, "bodies", ())
+        effect = max(body.effect for body in bodies) if bodies else effect_of(call.type, call.definition.is_stateful)
+        self.effect = max(self.effect, effect)
+        if effect < Effect.READS:
+            return super()._add(call, inputs, name, controls, value)
+        earlier = self.pending_effects if effect is Effect.WRITES else self._last_write
+        op = done = super()._add(call, inputs, name, [*controls, *earlier], value)
+        if bodies:  # waiting for the op itself would keep all the values that it gives out for gradients
+            done = self._identity(op.outputs[0], ()).op
+        if effect is Effect.WRITES:
+            self._last_write, self._reads = [done], []
+        else:
+            self._reads.append(done)
+        return op
+
+    @property
+    def pending_effects(self) -> list[Operation]:
+        """Once these have run, all reads and writes so far have."""
+        return self._last_write + self._reads
+
+    def _identity(self, value: Output, controls: Sequence[Operation]) -> Output:
+        return super()._add(op_def("Identity").bind([value], None, {}), [value], None, controls).outputs[0]
+
+    def after_effects(self, value: Output) -> Output:
+        """The value, available only once the body's side effects are done."""
+        return self._identity(value, self.pending_effects) if self.pending_effects else value
+
+    def inner_values(self) -> list[Output]:
+        """What a gradient may ask for, and cannot get from outside."""
+        ops = [op for op in self.get_operations() if op.type != "Const"]
+        values = [value for op in ops for value in op.outputs if value.dtype is not dtypes.resource]
+        return [value for value in values if value not in self.captured]
+
+    def define(self, arguments: Sequence[Output], results: Sequence[Output], graph: Any = None) -> str:
+        """Adds the body as a function to the graph around it, with the functions that it calls. Returns its name."""
+        effects = self.pending_effects
+        names = [ffi.new("char[]", b"effect_%d" % index) for index in range(len(effects))]
+        stray = [op for op in self.get_operations() if op.type == "Placeholder" and op.name[:8] != "argument"]
+        if stray:
+            raise ValueError(f"The placeholder {stray[0].name!r} cannot be fed inside a function: make it outside")
+        listed = set(arguments)
+        ops = [op._c for op in self._operations if op.type != "Placeholder" or op.outputs[0] not in listed]
+        function = checked(
+            lib.TF_GraphToFunctionWithControlOutputs,
+            *(self._c, f"fn_{self.name}".encode(), True, len(ops), ops),
+            *(len(arguments), [edge._c for edge in arguments], len(results), [edge._c for edge in results], NULL),
+            *(len(effects), [op._c for op in effects], names, NULL, NULL),
+        )
+        proto = protos.FunctionDef.FromString(
+            read_proto(lib.TF_FunctionToFunctionDef, own(function, lib.TF_DeleteFunction))
+        )
+        (graph or self.outer)._add_functions([*self._functions.values(), proto])
+        return proto.signature.name
