@@ -23,14 +23,16 @@ class Endpoints(NamedTuple):
     inputs: dict[str, Any]
     outputs: dict[str, Any]
     defaults: Mapping[str, Any]
+    method_name: str
 
 
 def endpoints_of(graph: Graph, name: str, signature: Any) -> Endpoints:
     if not isinstance(name, str) or not name or name in PSEUDO_SIGNATURES:
         raise ValueError(f"{name!r} cannot be the name of a signature")
-    defaults = {}
+    defaults, method_name = {}, ""
     if isinstance(signature, Signature):
-        signature, defaults = (signature.inputs, signature.outputs), signature.defaults
+        defaults, method_name = signature.defaults, signature.method_name
+        signature = signature.inputs, signature.outputs
     if not (isinstance(signature, tuple | list) and [isinstance(side, Mapping) for side in signature] == [True, True]):
         raise TypeError(f"The signature {name!r} must be a pair of dicts, (inputs, outputs), not {signature!r:.200}")
     if not signature[1]:
@@ -39,7 +41,7 @@ def endpoints_of(graph: Graph, name: str, signature: Any) -> Endpoints:
         {key: _resolved(graph, key, value, role) for key, value in side.items()}
         for side, role in zip(signature, ("feed", "fetch"), strict=True)
     )
-    return Endpoints(inputs, outputs, defaults)
+    return Endpoints(inputs, outputs, defaults, method_name or "tensorflow/serving/predict")
 
 
 def _resolved(graph: Graph, key: str, value: Any, role: str) -> Any:
@@ -66,7 +68,7 @@ def add_signature_defs(
             output_nodes[edge] = adder.add(f"{edge.op.name}/value", "Identity", [edge.name], T=edge.dtype).name
     for name, endpoints in signatures.items():
         proto = meta_graph.signature_def[name]
-        proto.method_name = "tensorflow/serving/predict"
+        proto.method_name = endpoints.method_name
         for key, edges in endpoints.inputs.items():
             _fill_info(proto.inputs[key], edges, stand_ins)
         for key, edges in endpoints.outputs.items():
