@@ -1,0 +1,157 @@
+"""Elementwise functions of several arguments, which broadcast."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from ... import ops
+from ...core.operand import Operand
+from ...dispatch import constant_value
+from ..registry import Step, register
+from .common import conj, unbroadcast
+
+
+def _unbroadcast_each(op: Step, *formulas: Callable[[], Operand] | None) -> list[Operand | None]:
+    """The wanted gradients, from a formula for each input that gives its gradient in the output's shape."""
+    return [
+        unbroadcast(formula(), x, *op.inputs) if needed and formula else None
+        for x, needed, formula in zip(op.inputs, op.needs, formulas, strict=True)
+    ]
+
+
+@register("AddN", takes_sparse=True)
+def _add_n(op: Step, grad: Operand) -> Any:
+    return [grad] * len(op.inputs)
+
+
+@register("Add", "AddV2")
+def _add(op: Step, grad: Operand) -> Any:
+    return _unbroadcast_each(op, lambda: grad, lambda: grad)
+
+
+@register("Sub")
+def _sub(op: Step, grad: Operand) -> Any:
+    x, y = op.inputs
+    return lambda: unbroadcast(grad, x, y), lambda: -unbroadcast(grad, y, x)
+
+
+@register("Mul")
+def _mul(op: Step, grad: Operand) -> Any:
+    x, y = op.inputs
+    if x is y:
+        return grad * conj(x + x), None
+    return _unbroadcast_each(op, lambda: grad * conj(y), lambda: grad * conj(x))
+
+
+@register("MulNoNan")
+def _mul_no_nan(op: Step, grad: Operand) -> Any:
+    x, y = op.inputs
+    return _unbroadcast_each(op, lambda: ops.mul_no_nan(grad, conj(y)), lambda: ops.mul_no_nan(conj(x), grad))
+
+
+@register("Div", "RealDiv", "DivNoNan")
+def _div(op: Step, grad: Operand) -> Any:
+    x, y = op.inputs
+    divided = (ops.div_no_nan if op.type == "DivNoNan" else ops.real_div)(grad, conj(y))
+    return lambda: unbroadcast(divided, x, y), lambda: -unbroadcast(divided * conj(op.outputs[0]), y, x)
+
+
+@register("FloorMod")
+def _floor_mod(op: Step, grad: Operand) -> Any:
+    return _unbroadcast_each(op, lambda: grad, lambda: -grad * ops.floor_div(*op.inputs))
+
+
+@register("SquaredDifference")
+def _squared_difference(op: Step, grad: Operand) -> Any:
+    x, y = op.inputs
+    # The op computes `|x - y|²`, so only the real part of a complex gradient counts.
+    scaled = (grad + conj(grad)) * (x - y)
+    return lambda: unbroadcast(scaled, x, y), lambda: -unbroadcast(scaled, y, x)
+
+
+@register("Pow")
+def _pow(op: Step, grad: Operand) -> Any:
+    x, y = op.inputs
+
+    def for_base() -> Operand:
+        exponent = y - 1
+        if y.shape != () or not constant_value(y):  # `x ** 0` is flat also at 0, where `0 * x ** -1` is NaN
+            exponent = ops.select_v2(ops.equal(x, 0) & ops.equal(y, 0), 0, exponent)
+        return grad * conj(y * ops.pow(x, exponent))
+
+    def for_exponent() -> Operand:
+        has_logarithm = ops.not_equal(x, 0) if x.dtype.is_complex else x > 0
+        return grad * conj(ops.mul_no_nan(op.outputs[0], ops.log(ops.select_v2(has_logarithm, x, 1))))
+
+    return _unbroadcast_each(op, for_base, for_exponent)
+
+
+def _is_not_zero(x: Operand) -> Operand:
+    return ops.cast(ops.not_equal(x, 0), x.dtype)
+
+
+@register("Xlogy", "Xlog1py")
+def _xlogy(op: Step, grad: Operand) -> Any:
+    x, y = op.inputs
+    function = ops.xlogy if op.type == "Xlogy" else ops.xlog1py
+    return _unbroadcast_each(
+        op,
+        lambda: grad * conj(function(_is_not_zero(x), y)),
+        lambda: grad * conj(ops.xdivy(x, y if op.type == "Xlogy" else y + 1)),
+    )
+
+
+@register("Xdivy")
+def _xdivy(op: Step, grad: Operand) -> Any:
+    x, y = op.inputs
+    return _unbroadcast_each(
+        op, lambda: grad * conj(ops.xdivy(_is_not_zero(x), y)), lambda: -grad * conj(ops.xdivy(op.outputs[0], y))
+    )
+
+
+@register("Atan2")
+def _atan2(op: Step, grad: Operand) -> Any:
+    y, x = op.inputs
+    scaled = grad / (ops.square(x) + ops.square(y))
+    return _unbroadcast_each(op, lambda: scaled * x, lambda: -scaled * y)
+
+
+@register("Polygamma")
+def _polygamma(op: Step, grad: Operand) -> Any:
+    order, x = op.inputs
+    return _unbroadcast_each(op, None, lambda: grad * ops.polygamma(order + 1, x))
+
+
+def _routed(condition: Operand, grad: Operand) -> list[Callable[[], Operand]]:
+    """Formulas for the input that is chosen where the condition holds, and for the one chosen elsewhere."""
+    return [functools.partial(ops.select_v2, condition, *sides) for sides in ((grad, 0), (0, grad))]
+
+
+@register("Maximum", "Minimum")
+def _extreme(op: Step, grad: Operand) -> Any:
+    x, y = op.inputs
+    return _unbroadcast_each(op, *_routed(x >= y if op.type == "Maximum" else x <= y, grad))
+
+
+@register("SelectV2")
+def _select_v2(op: Step, grad: Operand) -> Any:
+    return _unbroadcast_each(op, None, *_routed(op.inputs[0], grad))
+
+
+@register("Select")
+def _select(op: Step, grad: Operand) -> Any:
+    condition, zeros = op.inputs[0], ops.zeros_like(grad)
+    return None, lambda: ops.select(condition, grad, zeros), lambda: ops.select(condition, zeros, grad)
+
+
+@register("ClipByValue")
+def _clip_by_value(op: Step, grad: Operand) -> Any:
+    x, low, high = op.inputs
+    below, above = x < low, x > high
+    return (
+        lambda: ops.select_v2(below | above, 0, grad),
+        lambda: unbroadcast(ops.select_v2(below, grad, 0), low, x),
+        lambda: unbroadcast(ops.select_v2(above, grad, 0), high, x),
+    )

@@ -1,0 +1,51 @@
+"""The parts of complex numbers. The gradient for `a + bi` is the one for `a` plus `i` times the one for `b`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ... import ops
+from ...api import math
+from ...core.operand import Operand
+from ..registry import Step, register
+from .common import conj, unbroadcast
+
+
+@register("Complex")
+def _complex(op: Step, grad: Operand) -> Any:
+    real, imag = op.inputs
+    return lambda: unbroadcast(math.real(grad), real, imag), lambda: unbroadcast(math.imag(grad), imag, real)
+
+
+@register("Real")
+def _real(op: Step, grad: Operand) -> Any:
+    return math.complex(grad, 0)
+
+
+@register("Imag")
+def _imag(op: Step, grad: Operand) -> Any:
+    return math.complex(0, grad)
+
+
+@register("Conj")
+def _conj(op: Step, grad: Operand) -> Any:
+    return conj(grad)
+
+
+@register("Angle")
+def _angle(op: Step, grad: Operand) -> Any:
+    return math.complex(0, grad) / conj(op.inputs[0])
+
+
+@register("ComplexAbs")
+def _complex_abs(op: Step, grad: Operand) -> Any:
+    return math.complex(grad, 0) * ops.sign(op.inputs[0])
+
+
+@register("Sign")
+def _sign(op: Step, grad: Operand) -> Any:
+    if not grad.dtype.is_complex:
+        return ops.zeros_like(grad)
+    # `x / |x|` moves only along the unit circle.
+    tangent = op.outputs[0] * 1j
+    return tangent * math.complex(ops.div_no_nan(math.real(conj(grad) * tangent), math.abs(op.inputs[0])), 0)

@@ -1,0 +1,109 @@
+"""Reductions along axes."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from ... import ops
+from ...api.math import at_least_single, cast
+from ...core import dtypes, shapes
+from ...core.operand import Operand
+from ...dispatch import constant_value
+from ..registry import Step, register
+from ..sparse import value_shape
+from .common import conj, reshaped_like
+
+
+def _static_axes(op: Step) -> list[int] | None:
+    """The reduced axes, ascending and not negative, if they and the rank are known."""
+    shape, axes = op.inputs[0].shape, constant_value(op.inputs[1])
+    return None if shape is None or axes is None else sorted({int(axis) % len(shape) for axis in axes.flat})
+
+
+def _computed_axes(op: Step) -> tuple[Operand, Operand]:
+    """The reduced axes and all axes of the input, as int32 vectors."""
+    x, axes = op.inputs
+    rank = ops.rank(x)
+    return ops.reshape(cast(axes, dtypes.int32), [-1]) % rank, ops.range(0, rank, 1)
+
+
+def _aligned(op: Step, reduced: Operand) -> Operand:
+    """A value of the output's shape, made to broadcast against the input."""
+    x, axis = op.inputs
+    if reduced.shape == () or op.get_attr("keep_dims"):
+        return reduced
+    axes = _static_axes(op)
+    if axes is None:
+        if axis.shape in ((), (1,)):
+            return ops.expand_dims(reduced, axis)
+        listed, every = _computed_axes(op)
+        is_reduced = ops.any(ops.equal(ops.expand_dims(listed, 1), every), 0)
+        return ops.reshape(reduced, ops.select_v2(is_reduced, 1, ops.shape(x, dtypes.int64)))
+    if axes == list(range(len(axes))):
+        return reduced
+    sizes = [1 if position in axes else size for position, size in enumerate(x.shape)]
+    if sizes.count(None) <= 1 and 0 not in sizes:
+        return ops.reshape(reduced, shapes.to_dims(tuple(sizes)))
+    for position in axes:
+        reduced = ops.expand_dims(reduced, position)
+    return reduced
+
+
+@register("Sum")
+def _sum(op: Step, grad: Operand) -> Any:
+    return ops.broadcast_to(_aligned(op, grad), value_shape(op.inputs[0])), None
+
+
+@register("Mean")
+def _mean(op: Step, grad: Operand) -> Any:
+    x, axes, wide = op.inputs[0], _static_axes(op), at_least_single(grad)
+    sizes = None if axes is None else tuple(x.shape[axis] for axis in axes)
+    count: Any
+    if shapes.is_known(sizes):
+        count = math.prod(sizes)
+    else:
+        count = ops.cast(ops.size(x, dtypes.int64), wide.dtype)
+        if grad.shape != ():
+            count = count / ops.cast(ops.size(grad, dtypes.int64), wide.dtype)
+    return _sum(op, cast(wide / count, grad.dtype))
+
+
+@register("Max", "Min")
+def _extreme(op: Step, grad: Operand) -> Any:
+    """Elements that tie share the gradient equally."""
+    x, axes = op.inputs
+    wide = at_least_single(grad)
+    chosen = ops.cast(ops.equal(x, _aligned(op, op.outputs[0])), wide.dtype)
+    return cast(chosen * (_aligned(op, wide) / ops.sum(chosen, axes, True)), grad.dtype), None
+
+
+@register("EuclideanNorm")
+def _euclidean_norm(op: Step, grad: Operand) -> Any:
+    if grad.dtype.is_complex:  # the norm is real, whatever its dtype
+        grad = (grad + conj(grad)) * 0.5
+    return op.inputs[0] * _aligned(op, grad / op.outputs[0]), None
+
+
+def _product_of_others(x: Operand, axis: Any) -> Operand:
+    """For each element, the product of the rest of its line. There is no division, so zeros do no harm."""
+    return ops.cumprod(x, axis, exclusive=True) * ops.cumprod(x, axis, exclusive=True, reverse=True)
+
+
+@register("Prod")
+def _prod(op: Step, grad: Operand) -> Any:
+    x, axis = op.inputs
+    axes = _static_axes(op)
+    if axes is not None and len(axes) == 1:
+        others = _product_of_others(x, axes[0])
+    elif axis.shape == ():
+        others = _product_of_others(x, cast(axis, dtypes.int32))
+    elif axes is not None and len(axes) == len(x.shape):
+        others = reshaped_like(_product_of_others(ops.reshape(x, [-1]), 0), x)
+    else:
+        listed, every = _computed_axes(op)
+        order = ops.concat_v2([listed, ops.list_diff(every, listed)[0]], 0)
+        moved = ops.transpose(x, order)
+        lines = ops.reshape(moved, [ops.prod(ops.gather_v2(ops.shape(x), listed, 0), 0), ops.size(grad)])
+        others = ops.transpose(reshaped_like(_product_of_others(lines, 0), moved), ops.invert_permutation(order))
+    return _aligned(op, grad) * conj(others), None
