@@ -213,6 +213,8 @@ from .models.freezing import freeze as freeze
 from .models.loading import load as load
 from .models.model import Model as Model
 from .models.saving import save as save
+from .train.clipping import clip_by_global_norm as clip_by_global_norm
+from .train.clipping import global_norm as global_norm
 from .variables import Variable as Variable
 from .variables import assign as assign
 from .variables import assign_add as assign_add

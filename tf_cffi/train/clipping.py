@@ -1,0 +1,67 @@
+"""Limits the size of a whole set of gradients."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from .. import ops
+from ..autodiff.sparse import IndexedSlices, total
+from ..core import dtypes
+from ..core.defaults import name_scope
+from ..core.operand import Operand, TensorLike
+from ..dispatch import beside, convert
+from .settings import in_dtype
+
+
+def stored_values(gradient: TensorLike) -> Operand:
+    """A dense gradient itself, or just the rows that a sparse one holds."""
+    return gradient.values if isinstance(gradient, IndexedSlices) else convert(gradient)
+
+
+def with_values(gradient: TensorLike, change: Callable[[Operand], Operand]) -> Operand:
+    """The gradient with its stored values changed. A sparse one stays sparse."""
+    values = change(stored_values(gradient))
+    if isinstance(gradient, IndexedSlices):
+        return IndexedSlices(values, gradient.indices, gradient.dense_shape)
+    return values
+
+
+def _listed(t_list: Iterable[Any]) -> list[Any]:
+    if isinstance(t_list, Operand | str | dict):
+        raise TypeError(f"t_list is a list of tensors, not {t_list!r:.200}")
+    return list(t_list)
+
+
+def global_norm(t_list: Iterable[TensorLike | None], name: str | None = None) -> Operand:
+    """The Euclidean norm of all the tensors' elements together. None is skipped; sparse rows count as they are stored."""
+    present = [tensor for tensor in _listed(t_list) if tensor is not None]
+    with beside(*present), name_scope(name or "global_norm"):
+        values = [stored_values(tensor) for tensor in present] or [convert(0.0)]
+        # The squares of 16-bit floats overflow early.
+        dtype = dtypes.float64 if any(value.dtype is dtypes.float64 for value in values) else dtypes.float32
+        if others := [value for value in values if not value.dtype.is_floating]:
+            raise TypeError(f"A global norm is for real floating-point tensors, not {others[0]!r}")
+        return ops.sqrt(total([ops.l2_loss(in_dtype(value, dtype)) for value in values]) * 2)
+
+
+def clip_by_global_norm(
+    t_list: Iterable[TensorLike | None],
+    clip_norm: TensorLike,
+    use_norm: TensorLike | None = None,
+    name: str | None = None,
+) -> tuple[list[Any], Operand]:
+    """Scales all tensors alike so that their global norm is at most `clip_norm`. Gives them, and the norm before.
+
+    None stays None and sparse gradients stay sparse. If the norm is not finite, all results are NaN.
+    """
+    tensors = _listed(t_list)
+    with beside(*tensors, clip_norm, use_norm), name_scope(name or "clip_by_global_norm"):
+        norm = global_norm(tensors) if use_norm is None else convert(use_norm)
+        limit = in_dtype(clip_norm, norm.dtype) if isinstance(clip_norm, Operand) else clip_norm
+        scale = ops.reciprocal(ops.maximum(norm / limit, 1)) + (norm - norm)
+
+        def scaled(values: Operand) -> Operand:
+            return values * in_dtype(scale, values.dtype)
+
+        return [None if tensor is None else with_values(tensor, scaled) for tensor in tensors], norm

@@ -1,0 +1,97 @@
+"""The optimizers that have a fused kernel for sparse gradients too."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..autodiff.sparse import IndexedSlices
+from ..core.operand import Operand
+from ..variables import Variable
+from .optimizer import Numbers, Optimizer, distinct_rows
+from .settings import Setting
+
+
+def _form(gradient: Operand) -> tuple[str, tuple[Operand, ...]]:
+    """How the name of the kernel for this gradient starts, and the inputs that stand for the gradient."""
+    return ("SparseApply", distinct_rows(gradient)) if isinstance(gradient, IndexedSlices) else ("Apply", (gradient,))
+
+
+class GradientDescentOptimizer(Optimizer):
+    """`variable -= learning_rate * gradient`."""
+
+    def __init__(self, learning_rate: Setting, use_locking: bool = False, name: str = "GradientDescent") -> None:
+        super().__init__(use_locking, name, {"learning_rate": learning_rate})
+
+    def _update(self, variable: Variable, gradient: Operand, numbers: Numbers) -> Any:
+        rate = numbers["learning_rate"]
+        if isinstance(gradient, IndexedSlices):
+            return self._kernel("ScatterSub", variable, gradient.indices, gradient.values * rate)
+        return self._kernel("ApplyGradientDescent", variable, rate, gradient)
+
+
+class MomentumOptimizer(Optimizer):
+    """Steps along the slot "momentum": a sum of the gradients in which old ones fade by the factor `momentum`."""
+
+    def __init__(
+        self,
+        learning_rate: Setting,
+        momentum: Setting,
+        use_locking: bool = False,
+        name: str = "Momentum",
+        use_nesterov: bool = False,
+    ) -> None:
+        super().__init__(use_locking, name, {"learning_rate": learning_rate, "momentum": momentum}, {"momentum": 0})
+        self._use_nesterov = bool(use_nesterov)
+
+    def _update(self, variable: Variable, gradient: Operand, numbers: Numbers) -> Any:
+        form, parts = _form(gradient)
+        inputs = numbers["learning_rate"], *parts, numbers["momentum"]
+        return self._fused(f"{form}Momentum", variable, *inputs, use_nesterov=self._use_nesterov)
+
+
+class AdagradOptimizer(Optimizer):
+    """Divides each gradient by the root of the slot "accumulator": the sum of all its squares so far."""
+
+    def __init__(
+        self,
+        learning_rate: Setting,
+        initial_accumulator_value: float = 0.1,
+        use_locking: bool = False,
+        name: str = "Adagrad",
+    ) -> None:
+        if not initial_accumulator_value > 0:
+            raise ValueError(f"initial_accumulator_value has to be positive, not {initial_accumulator_value}")
+        slots = {"accumulator": float(initial_accumulator_value)}
+        super().__init__(use_locking, name, {"learning_rate": learning_rate}, slots)
+
+    def _update(self, variable: Variable, gradient: Operand, numbers: Numbers) -> Any:
+        form, parts = _form(gradient)
+        return self._fused(f"{form}Adagrad", variable, numbers["learning_rate"], *parts)
+
+
+class RMSPropOptimizer(Optimizer):
+    """Divides each gradient by the root of a moving mean of its squares or, if `centered`, of its variance.
+
+    The slots are "rms", "momentum" and, if `centered`, "mg".
+    """
+
+    def __init__(
+        self,
+        learning_rate: Setting,
+        decay: Setting = 0.9,
+        momentum: Setting = 0.0,
+        epsilon: Setting = 1e-10,
+        use_locking: bool = False,
+        centered: bool = False,
+        name: str = "RMSProp",
+    ) -> None:
+        settings = {"learning_rate": learning_rate, "decay": decay, "momentum": momentum, "epsilon": epsilon}
+        slots = {"rms": 1, "mg": 0, "momentum": 0} if centered else {"rms": 1, "momentum": 0}
+        super().__init__(use_locking, name, settings, slots)
+
+    def _update(self, variable: Variable, gradient: Operand, numbers: Numbers) -> Any:
+        form, parts = _form(gradient)
+        slots = self._slots[variable]
+        handles = [slots[key].handle for key in ("mg", "rms", "momentum") if key in slots]
+        kernel = f"{form}CenteredRMSProp" if "mg" in slots else f"{form}RMSProp"
+        return self._kernel(kernel, variable, *handles, *numbers.values(), *parts)

@@ -1,0 +1,40 @@
+"""The variable that counts a graph's training steps."""
+
+from __future__ import annotations
+
+from ..core import dtypes
+from ..core.body import Body
+from ..core.defaults import get_default_graph
+from ..core.graph import Graph, GraphKeys
+from ..variables import Variable, outside_blocks
+
+
+def _top_level(graph: Graph | None) -> Graph:
+    graph = graph or get_default_graph()
+    return _top_level(graph.outer) if isinstance(graph, Body) else graph
+
+
+def get_global_step(graph: Graph | None = None) -> Variable | None:
+    """The variable in the `GLOBAL_STEP` collection, or else the one named "global_step", or None."""
+    graph = _top_level(graph)
+    found = graph.get_collection(GraphKeys.GLOBAL_STEP)
+    found = found or graph.get_collection(GraphKeys.GLOBAL_VARIABLES, "global_step:0")
+    if len(found) > 1:
+        raise ValueError(f"The graph has more than one global step: {found}")
+    if found and not (isinstance(found[0], Variable) and found[0].dtype.is_integer and not found[0].shape):
+        raise TypeError(f"The global step has to be a scalar integer variable, not {found[0]!r}")
+    return found[0] if found else None
+
+
+def create_global_step(graph: Graph | None = None) -> Variable:
+    """Adds an int64 variable named "global_step" that starts at 0."""
+    graph = _top_level(graph)
+    if get_global_step(graph) is not None:
+        raise ValueError("The graph already has a global step")
+    with outside_blocks(graph):
+        return Variable(0, False, [GraphKeys.GLOBAL_VARIABLES, GraphKeys.GLOBAL_STEP], "global_step", dtypes.int64)
+
+
+def get_or_create_global_step(graph: Graph | None = None) -> Variable:
+    step = get_global_step(graph)
+    return create_global_step(graph) if step is None else step

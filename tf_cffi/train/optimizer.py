@@ -1,0 +1,199 @@
+"""What all optimizers share: finding gradients, keeping slots, and putting the parts of a step in order."""
+
+from __future__ import annotations
+
+import abc
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from .. import ops
+from ..autodiff.sparse import IndexedSlices
+from ..autodiff.symbolic import gradients
+from ..core import shapes
+from ..core.body import Body
+from ..core.defaults import control_dependencies, device, name_scope
+from ..core.dtypes import DType
+from ..core.graph import GraphKeys
+from ..core.operand import Operand, TensorLike
+from ..core.operation import Operation
+from ..dispatch import apply, beside, convert, target_of
+from ..variables import Variable, trainable_variables
+from .clipping import stored_values, with_values
+from .settings import Setting, current_value, in_dtype
+from .slots import new_slot
+
+Loss = Operand | Callable[[], Operand]
+VariableList = Iterable[Variable] | Mapping[str, Variable] | None
+# The values of an optimizer's settings for one step, in one dtype.
+Numbers = Mapping[str, Operand]
+
+
+class Optimizer(abc.ABC):
+    """Turns gradients into updates of variables. Each setting may be a number, a tensor, a variable or a function."""
+
+    def __init__(
+        self, use_locking: bool, name: str, settings: dict[str, Setting], slots: Mapping[str, float] | None = None
+    ) -> None:
+        """`slots` gives the starting value of each slot. Their order decides their names in a checkpoint."""
+        self._use_locking, self._name, self._settings = bool(use_locking), name, settings
+        self._slot_starts = slots or {}
+        self._slots: dict[Variable, dict[str, Variable]] = {}
+
+    def minimize(
+        self,
+        loss: Loss,
+        global_step: Variable | None = None,
+        var_list: VariableList = None,
+        *,
+        name: str | None = None,
+        grad_loss: TensorLike | None = None,
+    ) -> Any:
+        """An operation that takes one step to lower `loss`: `compute_gradients`, then `apply_gradients`."""
+        return self.apply_gradients(self.compute_gradients(loss, var_list, grad_loss=grad_loss), global_step, name)
+
+    def compute_gradients(
+        self, loss: Loss, var_list: VariableList = None, *, grad_loss: TensorLike | None = None
+    ) -> list[tuple[Any, Variable]]:
+        """A `(gradient, variable)` pair for each of `var_list`, by default the trainable variables.
+
+        The gradient is None if the loss does not depend on the variable.
+        """
+        value = loss() if callable(loss) else loss
+        if not (isinstance(value, Operand) and value.dtype.is_floating):
+            raise TypeError(f"The loss has to be a floating-point tensor, not {value!r:.200}")
+        with beside(value):
+            variables = _variables(trainable_variables() if var_list is None else var_list)
+            value = convert(value)
+            found = gradients(value, variables, None if grad_loss is None else [grad_loss])
+            # Gradients need not depend on the loss. This makes one fetched along with a step the loss before the step.
+            first = next((index for index, gradient in enumerate(found) if gradient is not None), None)
+            if first is not None:
+                with control_dependencies([value]):
+                    found[first] = with_values(found[first], ops.identity)
+        return list(zip(found, variables, strict=True))
+
+    def apply_gradients(
+        self,
+        grads_and_vars: Iterable[tuple[TensorLike | None, Variable]],
+        global_step: Variable | None = None,
+        name: str | None = None,
+    ) -> Any:
+        """An operation that updates each variable that has a gradient, and then adds 1 to `global_step`."""
+        pairs = _with_gradients(grads_and_vars)
+        if not (global_step is None or isinstance(global_step, Variable)):
+            raise TypeError(f"global_step has to be a Variable, not {global_step!r:.200}")
+        with beside(*pairs):
+            self._create_state(list(pairs))
+            # An update goes where its variable is, whatever device is asked for.
+            with name_scope(name or self._name) as scope, device(None):
+                updates = self._update_all(pairs)
+                with control_dependencies(updates):
+                    if global_step is None:
+                        step = ops.no_op(scope)
+                    else:
+                        step = global_step.assign_add(1, name=scope, read_value=False)
+        if isinstance(step, Operation) and not isinstance(step.graph, Body):
+            step.graph.add_to_collection(GraphKeys.TRAIN_OP, step)
+        return step
+
+    def get_name(self) -> str:
+        return self._name
+
+    def get_slot(self, var: Variable, name: str) -> Variable | None:
+        """The state of this name that is kept for a variable, or None."""
+        return self._slots.get(var, {}).get(name)
+
+    def get_slot_names(self) -> list[str]:
+        return sorted(self._slot_starts) if self._slots else []
+
+    def variables(self) -> list[Variable]:
+        """The variables that hold this optimizer's state, by name. If it serves several graphs, the default graph's."""
+        state, here = self._state(), target_of(())
+        return sorted([v for v in state if v._home is here] or state, key=lambda variable: variable.checkpoint_name)
+
+    def _state(self) -> list[Variable]:
+        return [slot for slots in self._slots.values() for slot in slots.values()]
+
+    def _create_state(self, variables: Sequence[Variable]) -> None:
+        for variable in variables:
+            if variable not in self._slots:
+                starts = self._slot_starts.items()
+                self._slots[variable] = {key: new_slot(variable, self._name, start) for key, start in starts}
+
+    def _current_settings(self, variable: Variable) -> dict[str, TensorLike]:
+        return {key: current_value(setting, key) for key, setting in self._settings.items()}
+
+    def _update_all(self, pairs: Mapping[Variable, Operand]) -> list[Any]:
+        first = next(iter(pairs))
+        settings = self._current_settings(first)
+        numbers: dict[DType, Numbers] = {
+            dtype: {key: in_dtype(value, dtype) for key, value in settings.items()}
+            for dtype in dict.fromkeys(variable.dtype for variable in pairs)
+        }
+        # Until the last gradient is done, it may still read any variable, or a buffer that an update writes in place.
+        with control_dependencies([stored_values(gradient) for gradient in pairs.values()]):
+            gate = ops.no_op("gradients_done")
+        with control_dependencies([gate]):
+            updates = [self._update(variable, grad, numbers[variable.dtype]) for variable, grad in pairs.items()]
+        return self._finish(first, updates, settings)
+
+    @abc.abstractmethod
+    def _update(self, variable: Variable, gradient: Operand, numbers: Numbers) -> Any:
+        """Applies one gradient, and gives the last op of that."""
+
+    def _finish(self, variable: Variable, updates: list[Any], settings: Mapping[str, Any]) -> list[Any]:
+        """The ops that end a step. `variable` is any of those updated."""
+        return updates
+
+    def _fused(self, kernel: str, variable: Variable, *inputs: Any, **attrs: Any) -> Any:
+        """Applies the form of a kernel that suits the variable. Its first inputs are the variable and its slots."""
+        handles = [slot.handle for slot in self._slots[variable].values()]
+        return self._kernel(kernel, variable, *handles, *inputs, **attrs)
+
+    def _kernel(self, kernel: str, variable: Variable, *inputs: Any, **attrs: Any) -> Any:
+        op_type = f"Resource{kernel}" if variable.is_resource else kernel
+        if not op_type.startswith("ResourceScatter"):  # these have no such attribute
+            attrs["use_locking"] = self._use_locking
+        return apply(op_type, (variable.handle, *inputs), attrs)
+
+
+def distinct_rows(gradient: IndexedSlices) -> tuple[Operand, Operand]:
+    """The values and indices, with the values of a repeated index added up."""
+    indices, positions = ops.unique(gradient.indices)
+    return ops.unsorted_segment_sum(gradient.values, positions, ops.size(indices)), indices
+
+
+def _variables(var_list: Any) -> list[Variable]:
+    items = var_list.values() if isinstance(var_list, Mapping) else var_list
+    variables = list(dict.fromkeys(map(_variable, [items] if isinstance(items, Operand) else items)))
+    if not variables:
+        raise ValueError("There are no variables to optimize")
+    return variables
+
+
+def _variable(item: Any) -> Variable:
+    return item if isinstance(item, Variable) else Variable.from_handle(item)
+
+
+def _with_gradients(grads_and_vars: Iterable[tuple[Any, Any]]) -> dict[Variable, Operand]:
+    """The gradient of each variable that has one, checked against it."""
+    given = [(gradient, _variable(item)) for gradient, item in grads_and_vars]
+    pairs: dict[Variable, Operand] = {}
+    for gradient, variable in given:
+        if gradient is None:
+            continue
+        if variable in pairs:
+            raise ValueError(f"{variable!r} is given two gradients: add them up first")
+        if not (variable.dtype.is_floating or variable.dtype.is_complex):
+            raise TypeError(f"{variable!r} cannot be optimized: it is not of a floating-point type")
+        if not isinstance(gradient, IndexedSlices):
+            gradient = convert(gradient, None if isinstance(gradient, Operand) else variable.dtype, near=[variable])
+        if gradient.dtype is not variable.dtype:
+            raise TypeError(f"{variable!r} cannot take a {gradient.dtype.name} gradient")
+        if not shapes.compatible(gradient.shape, variable.shape):
+            raise ValueError(f"{variable!r} cannot take a gradient of shape {gradient.shape}")
+        pairs[variable] = gradient
+    if not pairs:
+        names = [variable.checkpoint_name for _, variable in given]
+        raise ValueError(f"No gradients provided for any variable of {names}: the loss has to depend on one of them")
+    return pairs
