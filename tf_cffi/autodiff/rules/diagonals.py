@@ -1,0 +1,69 @@
+"""Ops on diagonals and bands. The third version of each op can stand for the earlier ones."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ... import ops
+from ...core.operand import Operand
+from ..registry import Step, register
+from ..sparse import filled_like
+from .sizes import in_shape_of, sum_of_all
+
+
+@register("Diag")
+def _diag(op: Step, grad: Operand) -> Any:
+    return ops.diag_part(grad)
+
+
+@register("DiagPart")
+def _diag_part(op: Step, grad: Operand) -> Any:
+    return ops.diag(grad)
+
+
+@register("MatrixBandPart")
+def _band_part(op: Step, grad: Operand) -> Any:
+    return ops.matrix_band_part(grad, op.inputs[1], op.inputs[2]), None, None
+
+
+class _Band:
+    """The diagonals that an op works on. The second and third versions name them in the input at `position`."""
+
+    def __init__(self, op: Step, position: int) -> None:
+        self._offsets = op.inputs[position] if position < len(op.inputs) else 0
+        self._align = op.get_attr("align") if op.type.endswith("V3") else "LEFT_LEFT"
+
+    def read(self, matrices: Operand) -> Operand:
+        return ops.matrix_diag_part_v3(matrices, self._offsets, 0, self._align)
+
+    def written(self, matrices: Operand, diagonals: Operand) -> Operand:
+        return ops.matrix_set_diag_v3(matrices, diagonals, self._offsets, self._align)
+
+
+@register("MatrixDiag", "MatrixDiagV2", "MatrixDiagV3")
+def _from_diagonals(op: Step, grad: Operand) -> Any:
+    band = _Band(op, 1)
+    diagonals = band.read(grad)
+
+    def for_padding() -> Operand:
+        return in_shape_of(sum_of_all(band.written(grad, filled_like(diagonals, 0))), op.inputs[4])
+
+    return (diagonals, None, None, None, for_padding)[: len(op.inputs)]
+
+
+@register("MatrixDiagPart", "MatrixDiagPartV2", "MatrixDiagPartV3")
+def _to_diagonals(op: Step, grad: Operand) -> Any:
+    band = _Band(op, 1)
+    matrices = band.written(filled_like(op.inputs[0], 0), grad)
+
+    def for_padding() -> Operand:
+        return in_shape_of(sum_of_all(grad - band.read(matrices)), op.inputs[2])
+
+    return (matrices, None, for_padding)[: len(op.inputs)]
+
+
+@register("MatrixSetDiag", "MatrixSetDiagV2", "MatrixSetDiagV3")
+def _set_diagonals(op: Step, grad: Operand) -> Any:
+    band = _Band(op, 2)
+    diagonals = band.read(grad)
+    return (lambda: band.written(grad, filled_like(diagonals, 0)), diagonals, None)[: len(op.inputs)]

@@ -1,0 +1,90 @@
+"""Ops that pick elements by index. The gradient adds to the places that they came from."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ... import ops
+from ...api.math import cast
+from ...core import dtypes
+from ...core.operand import Operand
+from ...dispatch import constant_value
+from ..registry import Step, register
+from ..sparse import IndexedSlices, value_shape, value_type
+from .sizes import in_shape_of, numbered, reshape_target, shape_as, widened
+
+
+def rows_of(table: Operand, indices: Operand, grad: Operand) -> IndexedSlices:
+    """The gradient of the value or variable `table`, given that of its rows at `indices`."""
+    shape, dense_shape = value_type(table)[1], value_shape(table)
+    indices = widened(indices)
+    if indices.shape is None or len(indices.shape) != 1:
+        indices = ops.reshape(indices, [-1])
+        target = reshape_target(shape and (None, *shape[1:]))
+        if target is None:
+            target = ops.concat_v2([ops.shape(indices), dense_shape[1:]], 0)
+        grad = ops.reshape(grad, target)
+    if shape:
+        grad.set_shape((None, *shape[1:]))
+    return IndexedSlices(grad, indices, dense_shape)
+
+
+def _added_along(table: Operand, indices: Operand, grad: Operand, axis: Any, batch_dims: int) -> Operand:
+    """Numbers the slices that follow `axis` and gathers the numbers alike, which tells where each slice came from."""
+    shape = value_type(table)[1]
+    sizes: Any
+    if isinstance(axis, int) and shape:
+        axis %= len(shape)
+        leading = shape[: axis + 1]
+        sizes = shape_as(table, dtypes.int64)[: axis + 1] if None in leading else np.array(leading, np.int64)
+    else:
+        sizes = shape_as(table, dtypes.int64)
+        axis = ops.floor_mod(axis, ops.size(sizes))
+        sizes = ops.slice(sizes, [0], [axis + 1])
+    numbers, count = numbered(sizes)
+    origins = ops.gather_v2(numbers, widened(indices), axis, batch_dims)
+    return in_shape_of(ops.unsorted_segment_sum(grad, origins, count), table)
+
+
+@register("Gather")
+def _gather_rows(op: Step, grad: Operand) -> Any:
+    return rows_of(op.inputs[0], op.inputs[1], grad), None
+
+
+@register("ResourceGather")
+def _gather_from_variable(op: Step, grad: Operand) -> Any:
+    handle, indices = op.inputs
+    if batch_dims := op.get_attr("batch_dims"):  # every row takes part, so nothing is sparse
+        return _added_along(handle, indices, grad, batch_dims, batch_dims), None
+    return rows_of(handle, indices, grad), None
+
+
+@register("GatherV2")
+def _gather(op: Step, grad: Operand) -> Any:
+    table, indices, axis = op.inputs
+    known = constant_value(axis)
+    if known is not None and known.item() in (0, -len(table.shape or ())):
+        return rows_of(table, indices, grad), None, None
+    axis = cast(axis, dtypes.int32) if known is None else known.item()
+    return _added_along(table, indices, grad, axis, op.get_attr("batch_dims")), None, None
+
+
+@register("GatherNd", "ResourceGatherNd")
+def _gather_by_coordinates(op: Step, grad: Operand) -> Any:
+    table, indices = op.inputs[0], widened(op.inputs[1])
+    policy = op.get_attr("bad_indices_policy") if op.type == "GatherNd" else b""
+    if indices.shape and indices.shape[-1] == 0:  # each empty coordinate picks the whole table
+        return ops.sum(grad, np.arange(len(indices.shape) - 1, dtype=np.int32)), None
+    if indices.shape and indices.shape[-1] == 1 and policy != b"IGNORE":
+        return rows_of(table, ops.squeeze(indices, [-1]), grad), None
+    if indices.shape is None or len(indices.shape) == 1:  # ScatterNd does not take a lone coordinate
+        indices, grad = ops.expand_dims(indices, 0), ops.expand_dims(grad, 0)
+    return ops.scatter_nd(indices, grad, shape_as(table, indices.dtype), policy), None
+
+
+@register("TopKV2")
+def _top_k(op: Step, grad: Operand, _: None) -> Any:
+    x = op.inputs[0]
+    return _added_along(x, op.outputs[1], grad, -1, len(x.shape) - 1 if x.shape else -1), None

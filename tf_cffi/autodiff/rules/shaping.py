@@ -1,0 +1,111 @@
+"""Ops that reshape, repeat, join and split."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ... import ops
+from ...api.math import cast
+from ...core import dtypes
+from ...core.operand import Operand
+from ...dispatch import constant_value
+from ..registry import Step, register
+from .common import unbroadcast
+from .sizes import in_shape_of, reshape_target, shape_as, size_along
+
+
+@register("Reshape")
+def _reshape(op: Step, grad: Operand) -> Any:
+    return in_shape_of(grad, op.inputs[0]), None
+
+
+@register("ExpandDims")
+def _expand_dims(op: Step, grad: Operand) -> Any:
+    axis = constant_value(op.inputs[1])
+    return in_shape_of(grad, op.inputs[0]) if axis is None else ops.squeeze(grad, [axis.item()]), None
+
+
+@register("Squeeze")
+def _squeeze(op: Step, grad: Operand) -> Any:
+    axes = op.get_attr("squeeze_dims")
+    return ops.expand_dims(grad, axes[0]) if len(axes) == 1 else in_shape_of(grad, op.inputs[0])
+
+
+@register("Transpose", "ConjugateTranspose")
+def _transpose(op: Step, grad: Operand) -> Any:
+    order = op.inputs[1]
+    known = constant_value(order)
+    inverse: Any
+    if known is None:
+        inverse = ops.invert_permutation(ops.floor_mod(order, ops.size(order, order.dtype)))
+    else:
+        inverse = np.argsort(known % len(known)).astype(np.int32)
+    return (ops.transpose if op.type == "Transpose" else ops.conjugate_transpose)(grad, inverse), None
+
+
+@register("BroadcastTo")
+def _broadcast_to(op: Step, grad: Operand) -> Any:
+    return unbroadcast(grad, op.inputs[0], op.outputs[0]), None
+
+
+@register("Fill")
+def _fill(op: Step, grad: Operand) -> Any:
+    return None, unbroadcast(grad, op.inputs[1], op.outputs[0])
+
+
+@register("Tile")
+def _tile(op: Step, grad: Operand) -> Any:
+    """Each axis is split into (copy, position), and the copies are summed."""
+    x, multiples = op.inputs
+    known = constant_value(multiples)
+    if known is not None and x.shape is not None:
+        sizes: list[int | None] = []
+        copies = []
+        for count, size in zip(known.tolist(), x.shape, strict=True):
+            if count != 1:
+                copies.append(len(sizes))
+                sizes.append(count)
+            sizes.append(size)
+        if not copies:
+            return grad, None
+        if (target := reshape_target(sizes)) is not None:
+            return ops.sum(ops.reshape(grad, target), copies), None
+    pairs = ops.reshape(ops.pack([multiples, shape_as(x, multiples.dtype)], 1), [-1])
+    return ops.sum(ops.reshape(grad, pairs), ops.range(0, ops.size(pairs), 2)), None
+
+
+@register("ConcatV2")
+def _concat(op: Step, grad: Operand) -> Any:
+    *parts, axis = op.inputs
+    known = constant_value(axis)
+    axis = cast(axis, dtypes.int32) if known is None else known.item()
+    sizes: Any = [None if known is None or part.shape is None else part.shape[axis] for part in parts]
+    if sizes.count(None) > 1:
+        sizes = [size_along(part, axis) for part in parts[:-1]] + [None]
+    return *ops.split_v(grad, [-1 if size is None else size for size in sizes], axis, len(parts)), None
+
+
+def _joined(grads: tuple[Operand, ...], axis: Operand) -> Operand:
+    return grads[0] if len(grads) == 1 else ops.concat_v2(grads, axis)
+
+
+@register("Split")
+def _split(op: Step, *grads: Operand) -> Any:
+    return None, _joined(grads, op.inputs[0])
+
+
+@register("SplitV")
+def _split_by_sizes(op: Step, *grads: Operand) -> Any:
+    return _joined(grads, op.inputs[2]), None, None
+
+
+@register("Pack")
+def _pack(op: Step, grad: Operand) -> Any:
+    return ops.unpack(grad, len(op.inputs), op.get_attr("axis"))
+
+
+@register("Unpack")
+def _unpack(op: Step, *grads: Operand) -> Any:
+    return ops.pack(grads, op.get_attr("axis"))

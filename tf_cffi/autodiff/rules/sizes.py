@@ -1,0 +1,71 @@
+"""Shapes and indices for the rules that move elements. Numbers where they are known, so that no node computes them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ... import ops
+from ...api.arguments import index_dtype
+from ...api.math import cast
+from ...core import dtypes, shapes
+from ...core.dtypes import DType
+from ...core.operand import Operand
+from ..sparse import value_type
+
+
+def shape_as(x: Operand, dtype: DType) -> Any:
+    """The shape of a value or variable, for an op that wants it in the dtype of its indices."""
+    shape = value_type(x)[1]
+    if shapes.is_known(shape):
+        return np.array(shape, dtype.numpy)
+    return (ops.variable_shape if x.dtype is dtypes.resource else ops.shape)(x, dtype)
+
+
+def size_along(x: Operand, axis: Any) -> Any:
+    size = x.shape[axis] if x.shape is not None and isinstance(axis, int) else None
+    return ops.shape(x)[axis] if size is None else size
+
+
+def reshape_target(sizes: Sequence[int | None] | None) -> Any:
+    """These sizes as a constant for Reshape, which can work out one unknown. None if that is not enough."""
+    if sizes is None or (None in sizes and (0 in sizes or sizes.count(None) > 1)):
+        return None
+    dims = shapes.to_dims(tuple(sizes))
+    return np.array(dims, index_dtype(*dims).numpy)
+
+
+def in_shape_of(gradient: Operand, x: Operand) -> Operand:
+    """Reshapes a gradient that has as many elements as the value or variable `x`."""
+    shape = value_type(x)[1]
+    target = reshape_target(shape)
+    if target is None:
+        return ops.reshape(gradient, shape_as(x, dtypes.int64))
+    return gradient if gradient.shape == shape else ops.reshape(gradient, target)
+
+
+def widened(indices: Operand) -> Operand:
+    """Some kernels take narrow indices, but their counterparts only int32 and int64."""
+    return indices if indices.dtype is dtypes.int64 else cast(indices, dtypes.int32)
+
+
+def numbered(shape: Any, start: Any = 0) -> tuple[Operand, Any]:
+    """An int64 tensor of this int64 shape that counts up from `start`, and the next free number."""
+    count = int(shape.prod()) if isinstance(shape, np.ndarray) else ops.prod(shape, 0)
+    stop = count if isinstance(start, int) and not start else start + count
+    numbers = ops.range(start, stop, np.int64(1))
+    return numbers if isinstance(shape, np.ndarray) and len(shape) == 1 else ops.reshape(numbers, shape), stop
+
+
+def aligned(leading: Operand, values: Operand) -> Operand:
+    """Appends axes of size 1, so that a tensor over the first axes of `values` broadcasts along the others."""
+    if leading.shape is None or values.shape is None:
+        ones = ops.fill([ops.rank(values) - ops.rank(leading)], 1)
+        return ops.reshape(leading, ops.concat_v2([ops.shape(leading), ones], 0))
+    return leading[(..., *[None] * (len(values.shape) - len(leading.shape)))]
+
+
+def sum_of_all(x: Operand) -> Operand:
+    return ops.sum(ops.reshape(x, [-1]), 0)
