@@ -71,6 +71,10 @@ def _squared_difference(op: Step, grad: Operand) -> Any:
     return lambda: unbroadcast(scaled, x, y), lambda: -unbroadcast(scaled, y, x)
 
 
+def _both_zero(x: Operand, y: Operand) -> Operand:
+    return ops.equal(x, 0) & ops.equal(y, 0)
+
+
 @register("Pow")
 def _pow(op: Step, grad: Operand) -> Any:
     x, y = op.inputs
@@ -78,7 +82,7 @@ def _pow(op: Step, grad: Operand) -> Any:
     def for_base() -> Operand:
         exponent = y - 1
         if y.shape != () or not constant_value(y):  # `x ** 0` is flat also at 0, where `0 * x ** -1` is NaN
-            exponent = ops.select_v2(ops.equal(x, 0) & ops.equal(y, 0), 0, exponent)
+            exponent = ops.select_v2(_both_zero(x, y), 0, exponent)
         return grad * conj(y * ops.pow(x, exponent))
 
     def for_exponent() -> Operand:
@@ -88,26 +92,25 @@ def _pow(op: Step, grad: Operand) -> Any:
     return _unbroadcast_each(op, for_base, for_exponent)
 
 
-def _is_not_zero(x: Operand) -> Operand:
-    return ops.cast(ops.not_equal(x, 0), x.dtype)
-
-
-@register("Xlogy", "Xlog1py")
+@register("Xlogy")
 def _xlogy(op: Step, grad: Operand) -> Any:
     x, y = op.inputs
-    function = ops.xlogy if op.type == "Xlogy" else ops.xlog1py
-    return _unbroadcast_each(
-        op,
-        lambda: grad * conj(function(_is_not_zero(x), y)),
-        lambda: grad * conj(ops.xdivy(x, y if op.type == "Xlogy" else y + 1)),
-    )
+    return _unbroadcast_each(op, lambda: grad * conj(ops.log(y)), lambda: grad * conj(ops.xdivy(x, y)))
+
+
+@register("Xlog1py")
+def _xlog1py(op: Step, grad: Operand) -> Any:
+    x, y = op.inputs
+    return _unbroadcast_each(op, lambda: grad * conj(ops.log1p(y)), lambda: grad * conj(ops.xdivy(x, y + 1)))
 
 
 @register("Xdivy")
 def _xdivy(op: Step, grad: Operand) -> Any:
     x, y = op.inputs
     return _unbroadcast_each(
-        op, lambda: grad * conj(ops.xdivy(_is_not_zero(x), y)), lambda: -grad * conj(ops.xdivy(op.outputs[0], y))
+        op,
+        lambda: grad * conj(ops.xdivy(ops.cast(~_both_zero(x, y), x.dtype), y)),
+        lambda: -grad * conj(ops.xdivy(op.outputs[0], y)),
     )
 
 

@@ -82,7 +82,7 @@ def _extreme(op: Step, grad: Operand) -> Any:
 def _euclidean_norm(op: Step, grad: Operand) -> Any:
     if grad.dtype.is_complex:  # the norm is real, whatever its dtype
         grad = (grad + conj(grad)) * 0.5
-    return op.inputs[0] * _aligned(op, grad / op.outputs[0]), None
+    return op.inputs[0] * _aligned(op, ops.div_no_nan(grad, op.outputs[0])), None
 
 
 def _product_of_others(x: Operand, axis: Any) -> Operand:
