@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ... import ops
+from ...core import shapes
 from ...core.operand import Operand
 from ..registry import Step, register
 from ..sparse import filled_like
@@ -37,6 +38,9 @@ class _Band:
         return ops.matrix_diag_part_v3(matrices, self._offsets, 0, self._align)
 
     def written(self, matrices: Operand, diagonals: Operand) -> Operand:
+        if not (isinstance(self._offsets, int) or shapes.is_known(matrices.shape)):
+            # Given a rank, shape inference would take the axis of several diagonals for a batch axis, and fail.
+            diagonals = ops.placeholder_with_default(diagonals, None)
         return ops.matrix_set_diag_v3(matrices, diagonals, self._offsets, self._align)
 
 

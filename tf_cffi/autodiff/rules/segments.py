@@ -55,7 +55,7 @@ def _for_data(op: Step, gradient: Operand) -> list[Operand | None]:
     return [gradient, *[None] * (len(op.inputs) - 1)]
 
 
-@register("SegmentSum", "SegmentSumV2", "UnsortedSegmentSum")
+@register("SegmentSum", "UnsortedSegmentSum")
 def _sum(op: Step, grad: Operand) -> Any:
     return _for_data(op, _Segments(op, grad).spread(grad))
 
@@ -66,7 +66,7 @@ def _mean(op: Step, grad: Operand) -> Any:
     return _for_data(op, segments.spread(grad / segments.sizes()))
 
 
-@register("SegmentMax", "SegmentMaxV2", "UnsortedSegmentMax", "SegmentMin", "SegmentMinV2", "UnsortedSegmentMin")
+@register("SegmentMax", "UnsortedSegmentMax", "SegmentMin", "UnsortedSegmentMin")
 def _extreme(op: Step, grad: Operand) -> Any:
     """The elements that equal the result share the gradient evenly."""
     segments = _Segments(op, grad)
@@ -75,7 +75,7 @@ def _extreme(op: Step, grad: Operand) -> Any:
     return _for_data(op, ops.select_v2(is_extreme, segments.spread(share), 0))
 
 
-@register("SegmentProd", "SegmentProdV2", "UnsortedSegmentProd")
+@register("SegmentProd", "UnsortedSegmentProd")
 def _product(op: Step, grad: Operand) -> Any:
     """The derivative is the product of the segment's other elements. Zeros cannot be divided out, so they go apart."""
     segments, x = _Segments(op, grad), op.inputs[0]

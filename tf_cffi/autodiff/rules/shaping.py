@@ -70,10 +70,13 @@ def _tile(op: Step, grad: Operand) -> Any:
             sizes.append(size)
         if not copies:
             return grad, None
-        if (target := reshape_target(sizes)) is not None:
+        if len(copies) <= 2 and (target := reshape_target(sizes)) is not None:
             return ops.sum(ops.reshape(grad, target), copies), None
     pairs = ops.reshape(ops.pack([multiples, shape_as(x, multiples.dtype)], 1), [-1])
-    return ops.sum(ops.reshape(grad, pairs), ops.range(0, ops.size(pairs), 2)), None
+    # With the copies in front, the second derivative stays within the five groups of axes that broadcasting allows.
+    axes = ops.range(0, ops.size(multiples), 1)
+    stacked = ops.transpose(ops.reshape(grad, pairs), ops.concat_v2([axes * 2, axes * 2 + 1], 0))
+    return ops.sum(stacked, axes), None
 
 
 @register("ConcatV2")
