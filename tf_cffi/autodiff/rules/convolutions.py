@@ -1,0 +1,93 @@
+"""Convolutions. Each is bilinear, so it and its two backprop ops are one another's gradients."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ... import ops
+from ...core.operand import Operand
+from ...dispatch import apply
+from ..registry import Step, register
+from ..sparse import value_shape
+from .common import attrs_of
+from .patches import gather_patches, scatter_patches, sizes_of, window_pixels
+
+_ATTRS = ("strides", "padding", "data_format", "dilations")
+_TO_NHWC, _TO_NCHW = [0, 2, 3, 1], [0, 3, 1, 2]
+
+
+def _register_family(forward: str, for_input: str, for_filter: str, attr_names: tuple[str, ...]) -> None:
+    def kernel(op_type: str, op: Step, *inputs: Any) -> Operand:
+        result: Operand = apply(op_type, inputs, attrs_of(op, *attr_names))
+        return result
+
+    @register(forward)
+    def _convolution(op: Step, grad: Operand) -> Any:
+        x, filters = op.inputs
+        if forward == "Conv2D" and not _suits_cpu_kernels(op):
+            return _through_patches(op, grad)
+        return (
+            lambda: kernel(for_input, op, value_shape(x), filters, grad),
+            lambda: kernel(for_filter, op, x, value_shape(filters), grad),
+        )
+
+    @register(for_input)
+    def _input_backprop(op: Step, grad: Operand) -> Any:
+        _, filters, incoming = op.inputs
+        return (
+            None,
+            lambda: kernel(for_filter, op, grad, value_shape(filters), incoming),
+            lambda: kernel(forward, op, grad, filters),
+        )
+
+    @register(for_filter)
+    def _filter_backprop(op: Step, grad: Operand) -> Any:
+        x, _, incoming = op.inputs
+        return lambda: kernel(for_input, op, value_shape(x), grad, incoming), None, lambda: kernel(forward, op, x, grad)
+
+
+_register_family(
+    "Conv2D", "Conv2DBackpropInput", "Conv2DBackpropFilter", (*_ATTRS, "explicit_paddings", "use_cudnn_on_gpu")
+)
+_register_family("Conv3D", "Conv3DBackpropInputV2", "Conv3DBackpropFilterV2", _ATTRS)
+_register_family(
+    "DepthwiseConv2dNative",
+    "DepthwiseConv2dNativeBackpropInput",
+    "DepthwiseConv2dNativeBackpropFilter",
+    (*_ATTRS, "explicit_paddings"),
+)
+
+
+def _suits_cpu_kernels(op: Step) -> bool:
+    """Whether a Conv2D is known to be neither dilated nor grouped: its backprop kernels can do no more."""
+    x, filters = (value.shape for value in op.inputs)
+    channels = x and x[1 if op.get_attr("data_format") == b"NCHW" else 3]
+    return channels is not None and channels == (filters and filters[2]) and max(op.get_attr("dilations")) == 1
+
+
+def _through_patches(op: Step, grad: Operand) -> Any:
+    """The gradients of any Conv2D, seen as a matrix product for each group of channels of the input's patches."""
+    x, filters = op.inputs
+    attrs = attrs_of(op, *_ATTRS, "explicit_paddings")
+    channels_first = attrs["data_format"] == b"NCHW"
+    if channels_first:
+        x, grad = ops.transpose(x, _TO_NHWC), ops.transpose(grad, _TO_NHWC)
+        for name in ("strides", "dilations"):
+            attrs[name] = [attrs[name][axis] for axis in _TO_NHWC]
+        attrs["explicit_paddings"] = attrs["explicit_paddings"][2:]
+    height, width, group_inputs, outputs = filter_sizes = sizes_of(filters)
+    groups = sizes_of(x)[3] // group_inputs
+    pixels = window_pixels(x, grad, (height, width), attrs)
+    # The labels: w for a window, t for a tap in it, g for a group, and i and o for its input and output channels.
+    by_group = ops.reshape(grad, [-1, groups, outputs // groups])
+
+    def for_input() -> Operand:
+        weights = ops.reshape(filters, [height * width, group_inputs, groups, outputs // groups])
+        result = scatter_patches(ops.einsum([by_group, weights], "wgo,tigo->wtgi"), pixels, x)
+        return ops.transpose(result, _TO_NCHW) if channels_first else result
+
+    def for_filters() -> Operand:
+        patches = ops.reshape(gather_patches(x, pixels), [-1, height * width, groups, group_inputs])
+        return ops.reshape(ops.einsum([patches, by_group], "wtgi,wgo->tigo"), filter_sizes)
+
+    return for_input, for_filters

@@ -1,0 +1,129 @@
+"""Cholesky, QR, eigenvalue and singular value decompositions.
+
+A decomposition leaves some things open: the phase of a complex eigenvector or pair of singular vectors, and the basis
+of a repeated value's space or of the columns that `full_matrices` adds. Gradients are those of functions that do not
+depend on these choices.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ... import ops
+from ...core.operand import Operand
+from ..registry import Step, register
+from ..sparse import total
+from .solving import real_part
+
+_product = ops.batch_mat_mul_v2
+
+
+def _adjoint(x: Operand) -> Operand:
+    transpose = ops.conjugate_transpose if x.dtype.is_complex else ops.transpose
+    if x.shape is not None:
+        rank = len(x.shape)
+        return transpose(x, [*range(rank - 2), rank - 1, rank - 2])
+    axes = ops.range(0, ops.rank(x), 1)
+    return transpose(x, ops.concat_v2([axes[:-2], axes[:-3:-1]], 0))
+
+
+def _size(x: Operand, axis: int) -> Any:
+    size = x.shape[axis] if x.shape else None
+    return ops.shape(x)[axis] if size is None else size
+
+
+def _may_exceed(x: Operand, axis: int, other_axis: int) -> bool:
+    first, second = (x.shape[axis], x.shape[other_axis]) if x.shape else (None, None)
+    return first is None or second is None or first > second
+
+
+def _lower_half(x: Operand) -> Operand:
+    """The lower triangle with half the diagonal. With its adjoint it adds up to `x`, if that is Hermitian."""
+    return ops.matrix_band_part(x, -1, 0) - 0.5 * ops.matrix_band_part(x, 0, 0)
+
+
+def _plus_adjoint(x: Operand) -> Operand:
+    return x + _adjoint(x)
+
+
+def _rotation(vectors: Operand, grad: Operand) -> Operand:
+    """The gradient for turning orthonormal columns within their span."""
+    overlap = _product(vectors, grad, adj_x=True)
+    return overlap - _adjoint(overlap)
+
+
+def _leading_columns(vectors: Operand, grad: Operand | None, count: Any) -> tuple[Operand, Operand | None]:
+    """The first columns of a unitary matrix and their gradient. The others move just enough to stay orthogonal."""
+    leading = vectors[..., :count]
+    if grad is None:
+        return leading, None
+    overlap = _product(grad[..., count:], leading, adj_x=True)
+    return leading, grad[..., :count] - _product(vectors[..., count:], overlap)
+
+
+@register("Cholesky")
+def _cholesky(op: Step, grad: Operand) -> Any:
+    """The input counts as Hermitian, so its gradient is too, as in official TensorFlow."""
+    factor = op.outputs[0]
+    half = ops.matrix_triangular_solve(factor, _lower_half(_product(factor, grad, adj_x=True)), adjoint=True)
+    return 0.5 * _plus_adjoint(ops.matrix_triangular_solve(factor, _adjoint(half), adjoint=True))
+
+
+@register("Qr")
+def _qr(op: Step, q_grad: Any, r_grad: Operand) -> Any:
+    x, (q, r) = op.inputs[0], op.outputs
+    if op.get_attr("full_matrices") and _may_exceed(x, -2, -1):
+        columns = _size(x, -1)
+        (q, q_grad), r, r_grad = _leading_columns(q, q_grad, columns), r[..., :columns, :], r_grad[..., :columns, :]
+    if not _may_exceed(x, -1, -2):
+        return _tall_qr(q, r, q_grad, r_grad)
+    # The leading square settles q, and the rest of r is the rest of x in that basis.
+    rows = _size(x, -2)
+    rest_grad = r_grad[..., rows:]
+    q_grad += _product(x[..., rows:], rest_grad, adj_y=True)
+    return ops.concat_v2([_tall_qr(q, r[..., :rows], q_grad, r_grad[..., :rows]), _product(q, rest_grad)], -1)
+
+
+def _tall_qr(q: Operand, r: Operand, q_grad: Operand, r_grad: Operand) -> Operand:
+    mismatch = _product(r, r_grad, adj_y=True) - _product(q_grad, q, adj_x=True)
+    scaled = q_grad + _product(q, _plus_adjoint(_lower_half(mismatch)))
+    return _adjoint(ops.matrix_triangular_solve(r, _adjoint(scaled), lower=False))
+
+
+@register("SelfAdjointEigV2", takes_none=True)
+def _eigenvalues(op: Step, values_grad: Operand | None, vectors_grad: Operand | None) -> Any:
+    values, vectors = op.outputs
+    if not op.get_attr("compute_v"):
+        vectors, vectors_grad = ops.self_adjoint_eig_v2(op.inputs[0])[1], None
+    terms = [] if values_grad is None else [ops.matrix_diag(real_part(values_grad))]
+    if vectors_grad is not None:
+        gaps = ops.expand_dims(values, -2) - ops.expand_dims(values, -1)
+        terms.append(ops.div_no_nan(_rotation(vectors, vectors_grad), 2 * gaps))
+    if not terms:
+        return None
+    # The kernel reads the lower triangle alone, where each element also stands for its mirror image.
+    return 2 * _lower_half(_product(_product(vectors, total(terms)), vectors, adj_y=True))
+
+
+@register("Svd", takes_none=True)
+def _svd(op: Step, values_grad: Operand | None, u_grad: Operand | None, v_grad: Operand | None) -> Any:
+    x, (values, u, v) = op.inputs[0], op.outputs
+    is_tall, is_wide = _may_exceed(x, -2, -1), _may_exceed(x, -1, -2)
+    if not op.get_attr("compute_uv"):
+        (_, u, v), u_grad, v_grad = ops.svd(x), None, None
+    elif op.get_attr("full_matrices"):
+        count = _size(values, -1)
+        u, u_grad = _leading_columns(u, u_grad, count) if is_tall else (u, u_grad)
+        v, v_grad = _leading_columns(v, v_grad, count) if is_wide else (v, v_grad)
+    inner = [] if values_grad is None else [ops.matrix_diag(real_part(values_grad))]
+    outer = []
+    for vectors, partners, grad, sign, is_long in ((u, v, u_grad, 1, is_tall), (v, u, v_grad, -1, is_wide)):
+        if grad is None:
+            continue
+        row, column = ops.expand_dims(values, -2), ops.expand_dims(values, -1)
+        rotation = 0.5 * _rotation(vectors, grad)
+        inner += [ops.div_no_nan(rotation, row - column), ops.div_no_nan(rotation, sign * (row + column))]
+        if is_long:  # these vectors can also leave their span
+            leaving = ops.div_no_nan(grad - _product(vectors, _product(vectors, grad, adj_x=True)), row)
+            outer.append(_product(*(leaving, partners)[::sign], adj_y=True))
+    return total([_product(_product(u, total(inner)), v, adj_y=True), *outer]) if inner else None

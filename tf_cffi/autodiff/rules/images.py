@@ -1,0 +1,68 @@
+"""Resizing and cropping, which are linear in the image."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ... import ops
+from ...api.math import at_least_single, cast
+from ...core import dtypes
+from ...core.operand import Operand
+from ...dispatch import apply
+from ..registry import Step, register
+from ..sparse import value_shape
+from .common import attrs_of
+
+_SAMPLING = ("align_corners", "half_pixel_centers")
+
+
+def _height_and_width(images: Operand) -> Any:
+    sizes = images.shape[1:3] if images.shape else (None,)
+    return ops.shape(images)[1:3] if None in sizes else sizes
+
+
+@register("ResizeBilinear", "ResizeBicubic")
+def _interpolated(op: Step, grad: Operand) -> Any:
+    images = op.inputs[0]
+    return cast(apply(f"{op.type}Grad", (grad, at_least_single(images)), attrs_of(op, *_SAMPLING)), images.dtype), None
+
+
+@register("ResizeNearestNeighbor")
+def _nearest(op: Step, grad: Operand) -> Any:
+    return ops.resize_nearest_neighbor_grad(grad, _height_and_width(op.inputs[0]), **attrs_of(op, *_SAMPLING)), None
+
+
+@register("ResizeBilinearGrad", "ResizeBicubicGrad", "ResizeNearestNeighborGrad")
+def _resize_grad(op: Step, grad: Operand) -> Any:
+    """The second input only tells the size."""
+    resize = op.type.removesuffix("Grad")
+    return lambda: apply(resize, (grad, _height_and_width(op.inputs[0])), attrs_of(op, *_SAMPLING)), None
+
+
+def _for_boxes(op: Step, crops_grad: Operand, images: Operand) -> Operand:
+    boxes, owners = op.inputs[1:3]
+    if op.get_attr("method") == b"nearest":
+        return ops.zeros_like(boxes)
+    return ops.crop_and_resize_grad_boxes(crops_grad, images, boxes, owners)
+
+
+@register("CropAndResize")
+def _crop(op: Step, grad: Operand) -> Any:
+    images, boxes, owners, _ = op.inputs
+
+    def for_images() -> Operand:
+        sizes, method = value_shape(images), op.get_attr("method")
+        return cast(ops.crop_and_resize_grad_image(grad, boxes, owners, sizes, dtypes.float32, method), images.dtype)
+
+    return for_images, lambda: _for_boxes(op, grad, images), None, None
+
+
+@register("CropAndResizeGradImage")
+def _crop_grad(op: Step, grad: Operand) -> Any:
+    incoming, boxes, owners, _ = op.inputs
+    return (
+        lambda: ops.crop_and_resize(grad, boxes, owners, _height_and_width(incoming), op.get_attr("method")),
+        lambda: _for_boxes(op, incoming, grad),
+        None,
+        None,
+    )

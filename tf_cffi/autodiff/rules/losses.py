@@ -1,0 +1,56 @@
+"""Fused losses. Their second output is a gradient, so only second derivatives have a gradient for it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ... import ops
+from ...core.operand import Operand
+from ..registry import NoGradientError, Step, register
+from ..sparse import total, value_shape
+from .activations import through_softmax
+from .common import unbroadcast
+
+
+@register("L2Loss")
+def _l2_loss(op: Step, grad: Operand) -> Any:
+    return op.inputs[0] * grad
+
+
+@register("SoftmaxCrossEntropyWithLogits", takes_none=True)
+def _cross_entropy(op: Step, grad: Operand | None, residual_grad: Operand | None) -> Any:
+    logits, labels = op.inputs
+    residual = op.outputs[1]  # softmax(logits) - labels, broadcast
+    weights = None if grad is None else ops.expand_dims(grad, -1)
+
+    def for_logits() -> Operand:
+        probabilities, terms = residual + labels, []
+        if weights is not None:
+            # The residual alone is the gradient only if the labels sum to 1, and then its own sum is 0.
+            terms.append(weights * (residual - probabilities * ops.sum(residual, -1, keep_dims=True)))
+        if residual_grad is not None:
+            terms.append(through_softmax(residual_grad, probabilities))
+        return unbroadcast(total(terms), logits, labels)
+
+    def for_labels() -> Operand:
+        terms = [] if residual_grad is None else [residual_grad]
+        if weights is not None:
+            terms.append(weights * ops.log_softmax(ops.broadcast_to(logits, value_shape(residual))))
+        return -unbroadcast(total(terms), labels, logits)
+
+    return for_logits, for_labels
+
+
+@register("SparseSoftmaxCrossEntropyWithLogits", takes_none=True)
+def _sparse_cross_entropy(op: Step, grad: Operand | None, residual_grad: Operand | None) -> Any:
+    terms = [] if grad is None else [ops.expand_dims(grad, -1) * op.outputs[1]]
+    if residual_grad is not None:
+        terms.append(through_softmax(residual_grad, ops.softmax(op.inputs[0])))
+    return total(terms), None
+
+
+@register("CTCLoss", takes_none=True)
+def _ctc_loss(op: Step, grad: Operand | None, gradient_grad: Operand | None) -> Any:
+    if gradient_grad is not None:
+        raise NoGradientError(f"CTCLoss {op.name!r} has no second derivative")
+    return ops.expand_dims(grad, -1) * op.outputs[1], None, None, None

@@ -1,0 +1,87 @@
+"""Pooling. Given the places of the maxima it is linear, so each gradient op's own gradient is its transpose."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ... import ops
+from ...core.operand import Operand
+from ...dispatch import apply, constant_value
+from ..registry import Step, register
+from ..sparse import value_shape
+from .common import attrs_of, reshaped_like
+
+_WINDOW = ("ksize", "strides", "padding", "data_format")
+_TRANSPOSES = {
+    "MaxPoolGrad": "MaxPoolGradGrad",
+    "MaxPoolGradV2": "MaxPoolGradGradV2",
+    "MaxPool3DGrad": "MaxPool3DGradGrad",
+}
+_TRANSPOSES |= {transpose: op_type for op_type, transpose in _TRANSPOSES.items()}
+
+
+@register("AvgPool", "AvgPool3D")
+def _average(op: Step, grad: Operand) -> Any:
+    return apply(f"{op.type}Grad", (value_shape(op.inputs[0]), grad), attrs_of(op, *_WINDOW))
+
+
+@register("AvgPoolGrad", "AvgPool3DGrad")
+def _average_grad(op: Step, grad: Operand) -> Any:
+    return None, apply(op.type.removesuffix("Grad"), (grad,), attrs_of(op, *_WINDOW))
+
+
+@register("MaxPool")
+def _maximum(op: Step, grad: Operand) -> Any:
+    if (depth := _window_depth(op, op.get_attr("ksize"))) > 1:
+        return _across_channels(op, grad, depth)
+    return ops.max_pool_grad(op.inputs[0], op.outputs[0], grad, **attrs_of(op, *_WINDOW, "explicit_paddings"))
+
+
+@register("MaxPoolV2")
+def _maximum_v2(op: Step, grad: Operand) -> Any:
+    x, ksize, strides = op.inputs
+    window = constant_value(ksize)
+    if window is not None and (depth := _window_depth(op, window.tolist())) > 1:
+        return _across_channels(op, grad, depth), None, None
+    attrs = attrs_of(op, "padding", "data_format")
+    return ops.max_pool_grad_v2(x, op.outputs[0], grad, ksize, strides, **attrs), None, None
+
+
+def _window_depth(op: Step, ksize: list[int]) -> int:
+    return ksize[3 if op.get_attr("data_format") == b"NHWC" else 1]
+
+
+def _across_channels(op: Step, grad: Operand, depth: int) -> Operand:
+    """The gradient kernel only pools over space, so each window of channels becomes a little image."""
+    window = [1, 1, depth, 1]
+    rows = ops.reshape(op.inputs[0], [-1, 1, depth, 1])
+    maxima, grad = (ops.reshape(value, [-1, 1, 1, 1]) for value in (op.outputs[0], grad))
+    return reshaped_like(ops.max_pool_grad(rows, maxima, grad, window, window, "VALID"), op.inputs[0])
+
+
+@register("MaxPoolWithArgmax")
+def _maximum_with_places(op: Step, grad: Operand, _: None) -> Any:
+    return ops.max_pool_grad(op.inputs[0], op.outputs[0], grad, **attrs_of(op, "ksize", "strides", "padding"))
+
+
+@register("MaxPool3D")
+def _maximum_3d(op: Step, grad: Operand) -> Any:
+    return ops.max_pool3d_grad(op.inputs[0], op.outputs[0], grad, **attrs_of(op, *_WINDOW))
+
+
+@register(*_TRANSPOSES)
+def _maximum_grad(op: Step, grad: Operand) -> Any:
+    x, maxima, _, *window = op.inputs
+
+    def transposed() -> Any:
+        attrs = attrs_of(op, "padding", "data_format") if window else attrs_of(op, *_WINDOW)
+        inputs = x, maxima, grad, *window
+        if attrs["padding"] == b"EXPLICIT":  # which MaxPoolGradGrad does not take
+            amounts = np.reshape(op.get_attr("explicit_paddings"), (4, 2))
+            inputs = ops.pad_v2(x, amounts, -np.inf), maxima, ops.pad(grad, amounts)
+            attrs["padding"] = "VALID"
+        return apply(_TRANSPOSES[op.type], inputs, attrs)
+
+    return lambda: ops.zeros_like(x), None, transposed, *[None] * len(window)

@@ -1,0 +1,61 @@
+"""Inverses, determinants and linear systems."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ... import ops
+from ...api.math import cast, real
+from ...core.operand import Operand
+from ...dispatch import apply
+from ..registry import Step, register
+from ..sparse import total
+from .common import conj, unbroadcast
+
+
+def real_part(x: Operand) -> Operand:
+    """`x` with its imaginary part set to zero."""
+    return cast(real(x), x.dtype) if x.dtype.is_complex else x
+
+
+@register("MatrixInverse")
+def _inverse(op: Step, grad: Operand) -> Any:
+    inverse, adjoint = op.outputs[0], op.get_attr("adjoint")
+    right = ops.batch_mat_mul_v2(grad, inverse, adj_x=adjoint, adj_y=not adjoint)
+    return -ops.batch_mat_mul_v2(inverse, right, adj_x=not adjoint)
+
+
+def _through_log_determinant(op: Step, grad: Operand) -> Operand:
+    return grad[..., None, None] * ops.matrix_inverse(op.inputs[0], adjoint=True)
+
+
+@register("MatrixDeterminant")
+def _determinant(op: Step, grad: Operand) -> Any:
+    return _through_log_determinant(op, grad * conj(op.outputs[0]))
+
+
+@register("LogMatrixDeterminant", takes_none=True)
+def _log_determinant(op: Step, sign_grad: Operand | None, magnitude_grad: Operand | None) -> Any:
+    """The outputs are exp(i Im log det) and Re log det."""
+    terms = [] if magnitude_grad is None else [real_part(magnitude_grad)]
+    if sign_grad is not None and sign_grad.dtype.is_complex:
+        turn = sign_grad * ops.conj(op.outputs[0])
+        terms.append(turn - real_part(turn))
+    return _through_log_determinant(op, total(terms)) if terms else ops.zeros_like(op.inputs[0])
+
+
+@register("MatrixSolve", "MatrixTriangularSolve")
+def _solve(op: Step, grad: Operand) -> Any:
+    matrix, rhs = op.inputs
+    adjoint = op.get_attr("adjoint")
+    triangle = {} if op.type == "MatrixSolve" else {"lower": op.get_attr("lower")}
+    for_rhs = apply(op.type, (matrix, grad), {"adjoint": not adjoint, **triangle})
+
+    def for_matrix() -> Operand:
+        left, right = (op.outputs[0], for_rhs) if adjoint else (for_rhs, op.outputs[0])
+        full = -ops.batch_mat_mul_v2(left, right, adj_y=True)
+        if not triangle:
+            return full
+        return ops.matrix_band_part(unbroadcast(full, matrix, full), *((-1, 0) if triangle["lower"] else (0, -1)))
+
+    return for_matrix, lambda: unbroadcast(for_rhs, rhs, for_rhs) if triangle else for_rhs
