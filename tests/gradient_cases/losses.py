@@ -22,5 +22,5 @@ CASES = {
     "SparseSoftmaxCrossEntropyWithLogits": [
         case(lambda x, y: ops.sparse_softmax_cross_entropy_with_logits(x, y)[0], LOGITS, [3, 0, 1], **ENDS)
     ],
-    "CTCLoss": [case(ctc, normal(5, 2, 3), second=False, **ENDS)],
+    "CTCLoss": [case(ctc, normal(5, 2, 3, dtype=np.float32), second=False, **ENDS)],  # no more exact in float64
 }

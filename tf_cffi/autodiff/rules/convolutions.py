@@ -11,6 +11,7 @@ from ..registry import Step, register
 from ..sparse import value_shape
 from .common import attrs_of
 from .patches import gather_patches, scatter_patches, sizes_of, window_pixels
+from .pooling import refuse_shifted_windows
 
 _ATTRS = ("strides", "padding", "data_format", "dilations")
 _TO_NHWC, _TO_NCHW = [0, 2, 3, 1], [0, 3, 1, 2]
@@ -26,6 +27,9 @@ def _register_family(forward: str, for_input: str, for_filter: str, attr_names: 
         x, filters = op.inputs
         if forward == "Conv2D" and not _suits_cpu_kernels(op):
             return _through_patches(op, grad)
+        if forward == "Conv3D":
+            taps = (filters.shape or [None] * 3)[:3]
+            refuse_shifted_windows(op, [1, 1, *taps] if op.get_attr("data_format") == b"NCDHW" else [1, *taps, 1])
         return (
             lambda: kernel(for_input, op, value_shape(x), filters, grad),
             lambda: kernel(for_filter, op, x, value_shape(filters), grad),
@@ -59,9 +63,12 @@ _register_family(
 
 
 def _suits_cpu_kernels(op: Step) -> bool:
-    """Whether a Conv2D is known to be neither dilated nor grouped: its backprop kernels can do no more."""
+    """Conv2D's backprop kernels lack dilations, groups, and explicit padding with the channels first."""
     x, filters = (value.shape for value in op.inputs)
-    channels = x and x[1 if op.get_attr("data_format") == b"NCHW" else 3]
+    channels_first = op.get_attr("data_format") == b"NCHW"
+    if channels_first and op.get_attr("padding") == b"EXPLICIT":
+        return False
+    channels = x and x[1 if channels_first else 3]
     return channels is not None and channels == (filters and filters[2]) and max(op.get_attr("dilations")) == 1
 
 

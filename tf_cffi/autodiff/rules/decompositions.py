@@ -13,6 +13,7 @@ from ... import ops
 from ...core.operand import Operand
 from ..registry import Step, register
 from ..sparse import total
+from .sizes import size_along
 from .solving import real_part
 
 _product = ops.batch_mat_mul_v2
@@ -25,11 +26,6 @@ def _adjoint(x: Operand) -> Operand:
         return transpose(x, [*range(rank - 2), rank - 1, rank - 2])
     axes = ops.range(0, ops.rank(x), 1)
     return transpose(x, ops.concat_v2([axes[:-2], axes[:-3:-1]], 0))
-
-
-def _size(x: Operand, axis: int) -> Any:
-    size = x.shape[axis] if x.shape else None
-    return ops.shape(x)[axis] if size is None else size
 
 
 def _may_exceed(x: Operand, axis: int, other_axis: int) -> bool:
@@ -73,12 +69,12 @@ def _cholesky(op: Step, grad: Operand) -> Any:
 def _qr(op: Step, q_grad: Any, r_grad: Operand) -> Any:
     x, (q, r) = op.inputs[0], op.outputs
     if op.get_attr("full_matrices") and _may_exceed(x, -2, -1):
-        columns = _size(x, -1)
+        columns = size_along(x, -1)
         (q, q_grad), r, r_grad = _leading_columns(q, q_grad, columns), r[..., :columns, :], r_grad[..., :columns, :]
     if not _may_exceed(x, -1, -2):
         return _tall_qr(q, r, q_grad, r_grad)
     # The leading square settles q, and the rest of r is the rest of x in that basis.
-    rows = _size(x, -2)
+    rows = size_along(x, -2)
     rest_grad = r_grad[..., rows:]
     q_grad += _product(x[..., rows:], rest_grad, adj_y=True)
     return ops.concat_v2([_tall_qr(q, r[..., :rows], q_grad, r_grad[..., :rows]), _product(q, rest_grad)], -1)
@@ -112,7 +108,7 @@ def _svd(op: Step, values_grad: Operand | None, u_grad: Operand | None, v_grad: 
     if not op.get_attr("compute_uv"):
         (_, u, v), u_grad, v_grad = ops.svd(x), None, None
     elif op.get_attr("full_matrices"):
-        count = _size(values, -1)
+        count = size_along(values, -1)
         u, u_grad = _leading_columns(u, u_grad, count) if is_tall else (u, u_grad)
         v, v_grad = _leading_columns(v, v_grad, count) if is_wide else (v, v_grad)
     inner = [] if values_grad is None else [ops.matrix_diag(real_part(values_grad))]
@@ -125,5 +121,6 @@ def _svd(op: Step, values_grad: Operand | None, u_grad: Operand | None, v_grad: 
         inner += [ops.div_no_nan(rotation, row - column), ops.div_no_nan(rotation, sign * (row + column))]
         if is_long:  # these vectors can also leave their span
             leaving = ops.div_no_nan(grad - _product(vectors, _product(vectors, grad, adj_x=True)), row)
-            outer.append(_product(*(leaving, partners)[::sign], adj_y=True))
+            left, right = (leaving, partners) if sign > 0 else (partners, leaving)
+            outer.append(_product(left, right, adj_y=True))
     return total([_product(_product(u, total(inner)), v, adj_y=True), *outer]) if inner else None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from ... import ops
 from ...core.operand import Operand
 from ...dispatch import apply, constant_value
-from ..registry import Step, register
+from ..registry import NoGradientError, Step, register
 from ..sparse import value_shape
 from .common import attrs_of, reshaped_like
 
@@ -22,9 +23,28 @@ _TRANSPOSES = {
 _TRANSPOSES |= {transpose: op_type for op_type, transpose in _TRANSPOSES.items()}
 
 
-@register("AvgPool", "AvgPool3D")
+def refuse_shifted_windows(op: Step, window: Sequence[int | None]) -> None:
+    """Where SAME padding leaves a margin over, the CPU's 3-D kernels centre the windows, but not their gradients'."""
+    if op.get_attr("padding") != b"SAME":
+        return
+    for size, taps, stride in zip(op.inputs[0].shape or [None] * 5, window, op.get_attr("strides"), strict=True):
+        last_stretch = stride if size is None else (size - 1) % stride + 1
+        if last_stretch - (taps or 1) > 1:
+            raise NoGradientError(
+                f"TensorFlow's kernels give a wrong gradient for {op.type} {op.name!r}, whose SAME padding has a "
+                "stride that may exceed its window by 2 or more. Pad the input yourself and use VALID."
+            )
+
+
+@register("AvgPool")
 def _average(op: Step, grad: Operand) -> Any:
-    return apply(f"{op.type}Grad", (value_shape(op.inputs[0]), grad), attrs_of(op, *_WINDOW))
+    return ops.avg_pool_grad(value_shape(op.inputs[0]), grad, **attrs_of(op, *_WINDOW))
+
+
+@register("AvgPool3D")
+def _average_3d(op: Step, grad: Operand) -> Any:
+    refuse_shifted_windows(op, op.get_attr("ksize"))
+    return ops.avg_pool3d_grad(value_shape(op.inputs[0]), grad, **attrs_of(op, *_WINDOW))
 
 
 @register("AvgPoolGrad", "AvgPool3DGrad")
@@ -68,6 +88,7 @@ def _maximum_with_places(op: Step, grad: Operand, _: None) -> Any:
 
 @register("MaxPool3D")
 def _maximum_3d(op: Step, grad: Operand) -> Any:
+    refuse_shifted_windows(op, op.get_attr("ksize"))
     return ops.max_pool3d_grad(op.inputs[0], op.outputs[0], grad, **attrs_of(op, *_WINDOW))
 
 
