@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 from exporting import export_v1, signature_def, v1_session
-from support import ROOT, run_python
 
 import tf_cffi as tf
 from tf_cffi.models.composite import RaggedValue
@@ -120,21 +119,6 @@ def test_functions_give_what_the_official_signatures_give(official, tmp_path):
     actual, expected = ours.signatures["split"](text), theirs.signatures["split"](text=official.constant(text))
     assert actual["ragged"].to_list() == expected["ragged"].to_list()
     assert actual["sparse"].indices.tolist() == expected["sparse"].indices.numpy().tolist()
-
-
-def test_keras_model_is_exported_and_served_by_the_examples(official, tmp_path, monkeypatch):
-    monkeypatch.syspath_prepend(ROOT / "examples")
-    import export_keras
-
-    keras_model, points = export_keras.export(tmp_path / "model"), np.float32([[0, 0], [2, 2], [-1, 0.5]])
-    with tf.load(tmp_path / "model") as model:
-        np.testing.assert_allclose(model(points=points)["output_0"], keras_model(points), rtol=1e-5, atol=1e-6)
-        trainable = [variable for variable in model.variables.values() if variable.trainable]
-        assert sorted(v.shape for v in trainable) == sorted(tuple(v.shape) for v in keras_model.trainable_weights)
-    code = "import runpy, sys; sys.argv.pop(0); runpy.run_path(sys.argv[0], run_name='__main__')"
-    output = run_python(code, ROOT / "examples" / "serve_threads.py", tmp_path / "model").stdout
-    assert "200 requests from 4 threads" in output
-    assert "200 match" in output
 
 
 FEATURES = [

@@ -10,7 +10,7 @@ from ..autodiff.sparse import IndexedSlices, total
 from ..core import dtypes
 from ..core.defaults import name_scope
 from ..core.operand import Operand, TensorLike
-from ..dispatch import beside, convert
+from ..dispatch import beside, constant_value, convert
 from .settings import in_dtype
 
 
@@ -34,7 +34,7 @@ def _listed(t_list: Iterable[Any]) -> list[Any]:
 
 
 def global_norm(t_list: Iterable[TensorLike | None], name: str | None = None) -> Operand:
-    """The Euclidean norm of all the tensors' elements together. None is skipped; sparse rows count as they are stored."""
+    """The Euclidean norm of all elements together. None is skipped, and sparse rows count as they are stored."""
     present = [tensor for tensor in _listed(t_list) if tensor is not None]
     with beside(*present), name_scope(name or "global_norm"):
         values = [stored_values(tensor) for tensor in present] or [convert(0.0)]
@@ -56,6 +56,8 @@ def clip_by_global_norm(
     None stays None and sparse gradients stay sparse. If the norm is not finite, all results are NaN.
     """
     tensors = _listed(t_list)
+    if (known := constant_value(clip_norm)) is not None and (known < 0).any():
+        raise ValueError(f"clip_norm cannot be negative, but is {known}")
     with beside(*tensors, clip_norm, use_norm), name_scope(name or "clip_by_global_norm"):
         norm = global_norm(tensors) if use_norm is None else convert(use_norm)
         limit = in_dtype(clip_norm, norm.dtype) if isinstance(clip_norm, Operand) else clip_norm
