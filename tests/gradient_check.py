@@ -100,7 +100,9 @@ def check_directions(case, evaluate):
             scale = max(np.linalg.norm(gradient.ravel()), 0.01)
             message = f"derivative {order + 1} for input {position}"
             actual = np.vdot(gradient, direction).real
-            np.testing.assert_allclose(actual, expected, rtol=tolerance, atol=tolerance * scale, err_msg=message)
+            np.testing.assert_allclose(
+                actual, expected, rtol=tolerance, atol=tolerance * scale, equal_nan=False, err_msg=message
+            )
 
 
 def unoptimized_session():

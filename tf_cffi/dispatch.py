@@ -11,6 +11,7 @@ import numpy as np
 
 from .core import dtypes, scopes
 from .core.arrays import Array, as_array, first_leaf, has_dtype
+from .core.body import Body
 from .core.builder import with_own_resource
 from .core.defaults import get_default_graph
 from .core.dtypes import DType, DTypeLike
@@ -70,9 +71,11 @@ def target_of(values: Iterable[Any]) -> Any:
     if body is not None:
         return body
     for value in values:
-        if type(value) is Output:
+        if type(value) is Output and type(value._home) is Graph:
             return value._home
     for operand in operands_in(values):
+        if isinstance(operand._home, Body):
+            raise ValueError(f"{operand!r} was made inside a branch, loop or function: return it to use it outside")
         if isinstance(operand._home, Graph):
             return operand._home
     return scopes.block.get() or get_default_graph()

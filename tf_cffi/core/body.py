@@ -183,7 +183,7 @@ class Body(Graph):
         values = [value for op in ops for value in op.outputs if value.dtype is not dtypes.resource]
         return [value for value in values if value not in self.captured]
 
-    def define(self, arguments: Sequence[Output], results: Sequence[Output], graph: Any = None) -> str:
+    def define(self, arguments: Sequence[Output], results: Sequence[Output]) -> str:
         """Adds the body as a function to the graph around it, with the functions that it calls. Returns its name."""
         effects = self.pending_effects
         names = [ffi.new("char[]", b"effect_%d" % index) for index in range(len(effects))]
@@ -201,5 +201,6 @@ class Body(Graph):
         proto = protos.FunctionDef.FromString(
             read_proto(lib.TF_FunctionToFunctionDef, own(function, lib.TF_DeleteFunction))
         )
-        (graph or self.outer)._add_functions([*self._functions.values(), proto])
+        self.outer._add_functions([*self._functions.values(), proto])
+        self.outer._bodies.update({**self._bodies, proto.signature.name: self})
         return proto.signature.name

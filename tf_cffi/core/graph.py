@@ -54,6 +54,7 @@ class Graph:
         self._listed_count = 0
         self._listed_position = 0
         self._functions: dict[str, Message] = {}
+        self._bodies: dict[str, Graph] = {}  # what the functions were traced in, to find the line of a failed op
         self._function_defs: dict[str, OpDef] = {}
         self._collected: dict[Any, list[Any]] = {}
         self._fill_collections: Callable[[], object] | None = None  # a loaded model's, put off until first needed

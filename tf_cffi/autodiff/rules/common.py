@@ -42,8 +42,8 @@ def unbroadcast(gradient: Operand, x: Operand, *others: Operand) -> Operand:
         return ops.reshape(ops.sum(gradient, ops.broadcast_gradient_args(own, ops.shape(gradient))[0]), own)
     added, stretched = axes
     if stretched:
-        gradient = ops.sum(gradient, stretched, keep_dims=True)
-    return ops.sum(gradient, added) if added else gradient
+        gradient = ops.sum(gradient, np.array(stretched, np.int32), keep_dims=True)
+    return ops.sum(gradient, np.array(added, np.int32)) if added else gradient
 
 
 def _broadcast_axes(own: shapes.Shape, others: list[shapes.Shape]) -> tuple[list[int], list[int]] | None:

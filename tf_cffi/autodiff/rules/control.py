@@ -46,7 +46,8 @@ def _by_recomputing(op: Step, grads: Sequence[Operand | None]) -> list[Any]:
                 f"computed again because it runs {name}. Export the function without randomness and side effects."
             )
     graph = graph_of(*grads)
-    with graph.control_dependencies(original.control_inputs if graph is original.graph else []):
+    # Updates wait for the gradients, so this keeps them from overtaking the original's reads.
+    with graph.control_dependencies([original] if graph is original.graph else []):
         inputs = [ops.identity(x) for x in op.inputs]
     outputs = replay(original.node_def, inputs, original.graph._functions)
     wanted = [x for x, needed in zip(inputs, op.needs, strict=True) if needed]
