@@ -97,12 +97,16 @@ def cross_entropy(tf: Any, features: Any, weights: list[Any], labels: Any) -> An
     return tf.reduce_mean(tf.nn.sparse_softmax_cross_entropy_with_logits(labels=labels, logits=logits))
 
 
-@row("train 64-64-10 with Adam", target=2)
-def dense_step(folder: Path) -> Contest:
+def dense_task() -> Task:
     def loss(tf: Any, weights: list[Any], x: Any, labels: Any) -> Any:
         return cross_entropy(tf, tf.nn.relu(tf.matmul(x, weights[0]) + weights[1]), weights, labels)
 
-    return training_step(Task(loss, normal((64, 64), (64,), (64, 10), (10,)), labelled(*normal((BATCH, 64), spread=1))))
+    return Task(loss, normal((64, 64), (64,), (64, 10), (10,)), labelled(*normal((BATCH, 64), spread=1)))
+
+
+@row("train 64-64-10 with Adam", target=2)
+def dense_step(folder: Path) -> Contest:
+    return training_step(dense_task())
 
 
 @row("train convolutional", target=1)
