@@ -10,5 +10,4 @@ void TF_CheckpointReaderGetVariableShape(TF_CheckpointReader* reader, const char
 int TF_CheckpointReaderGetVariableNumDims(TF_CheckpointReader* reader, const char* name);
 TF_Tensor* TF_CheckpointReaderGetTensor(TF_CheckpointReader* reader, const char* name, TF_Status* status);
 TF_Library* TF_LoadPluggableDeviceLibrary(const char* library_filename, TF_Status* status);
-void TFE_OpReset(TFE_Op* op_to_reset, const char* op_or_function_name, const char* raw_device_name, TF_Status* status);
 void TFE_OpSetAttrValueProto(const TFE_Op* op, const char* attr_name, const void* proto, size_t proto_len, TF_Status* status);

@@ -260,3 +260,67 @@ int tfc_run(TF_Session* session, tfc_frame* frame, void** feed_data) {
   if (borrowed) delete_feeds(frame, frame->num_feeds);
   return flags;
 }
+
+/* Eager execution */
+
+static __thread TF_Status* kept_status;
+
+TF_Status* tfc_take_status(void) {
+  TF_Status* status = kept_status;
+  kept_status = NULL;
+  return status;
+}
+
+static bool succeeded(TF_Status* status) {
+  bool ok = !TF_GetCode(status);
+  TF_DeleteStatus(ok ? status : kept_status);
+  if (!ok) kept_status = status;
+  return ok;
+}
+
+TFE_TensorHandle* tfc_new_handle(int dtype, const int64_t* dims, int rank, void* data, size_t size) {
+  TF_Tensor* tensor = tfc_new_tensor(dtype, dims, rank, data, size);
+  if (!tensor) return NULL;
+  TF_Status* status = TF_NewStatus();
+  TFE_TensorHandle* handle = TFE_NewTensorHandle(tensor, status);
+  TF_DeleteStatus(status);
+  TF_DeleteTensor(tensor);
+  return handle;
+}
+
+int tfc_handle_shape(TFE_TensorHandle* handle, int64_t* dims) {
+  TF_Status* status = TF_NewStatus();
+  int rank = TFE_TensorHandleNumDims(handle, status);
+  for (int i = 0; i < rank; i++) dims[i] = TFE_TensorHandleDim(handle, i, status);
+  TF_DeleteStatus(status);
+  return rank < 0 ? 0 : rank;
+}
+
+bool tfc_read_handle(TFE_TensorHandle* handle, void* data) {
+  TF_Status* status = TF_NewStatus();
+  TF_Tensor* tensor = TFE_TensorHandleResolve(handle, status);
+  if (!succeeded(status)) return false;
+  if (TF_TensorElementCount(tensor)) {
+    memcpy(data, TF_TensorData(tensor), TF_TensorElementCount(tensor) * TF_DataTypeSize(TF_TensorType(tensor)));
+  }
+  TF_DeleteTensor(tensor);
+  return true;
+}
+
+TFE_TensorHandle* tfc_execute(TFE_Context* context, const tfc_call* call, TFE_TensorHandle** inputs, int num_inputs,
+                              const char* device, TFE_TensorHandle** outputs, int num_outputs) {
+  TF_Status* status = TF_NewStatus();
+  TFE_TensorHandle* only = (TFE_TensorHandle*)context; /* anything but NULL */
+  TFE_Op* op = TFE_NewOp(context, call->type, status);
+  packed_attr attr;
+  if (device && !TF_GetCode(status)) TFE_OpSetDevice(op, device, status);
+  for (const char* cursor = call->attrs; cursor < call->attrs + call->attrs_size && !TF_GetCode(status);) {
+    cursor = read_attr(cursor, &attr);
+    TFE_OpSetAttrValueProto(op, attr.name, attr.value, attr.size, status);
+  }
+  /* Lists go in one by one too, as TFE_OpAddInputList crashes on an empty one. */
+  for (int i = 0; i < num_inputs && !TF_GetCode(status); i++) TFE_OpAddInput(op, inputs[i], status);
+  if (!TF_GetCode(status)) TFE_Execute(op, outputs ? outputs : &only, &num_outputs, status);
+  TFE_DeleteOp(op);
+  return succeeded(status) ? only : NULL;
+}

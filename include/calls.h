@@ -2,7 +2,7 @@
    They only loop and move bytes: every decision is made in Python. */
 
 /* Must equal REVISION in tf_cffi/core/native.py. Raise both when this file changes. */
-#define TFC_REVISION 1
+#define TFC_REVISION 2
 
 /* Opens the library and binds every function. Returns NULL, the loader's complaint, or the first missing name. */
 const char* tfc_bind(const char* path);
@@ -62,3 +62,16 @@ typedef struct {
 
 /* Makes the feeds, runs, and stores the results. Returns a set of the flags above. */
 int tfc_run(TF_Session* session, tfc_frame* frame, void** feed_data);
+
+/* As tfc_new_tensor, for the eager runtime. */
+TFE_TensorHandle* tfc_new_handle(int dtype, const int64_t* dims, int rank, void* data, size_t size);
+/* Writes at most 254 dimensions and returns the rank. */
+int tfc_handle_shape(TFE_TensorHandle* handle, int64_t* dims);
+/* Copies a numeric value to `data`. False after a failure, whose status is kept. */
+bool tfc_read_handle(TFE_TensorHandle* handle, void* data);
+/* Runs an op at once. With `outputs` NULL it returns the one output, and otherwise something that is not NULL.
+   After a failure it returns NULL and keeps the status. */
+TFE_TensorHandle* tfc_execute(TFE_Context* context, const tfc_call* call, TFE_TensorHandle** inputs, int num_inputs,
+                              const char* device, TFE_TensorHandle** outputs, int num_outputs);
+/* Hands over the status that this thread's last failure kept. */
+TF_Status* tfc_take_status(void);

@@ -1,5 +1,6 @@
 # The public names. `__init__.py` reads this list too, so keep each import on one line, with `as`.
 from . import autodiff as autodiff
+from . import data as data
 from . import errors as errors
 from . import nn as nn
 from . import ops as ops
@@ -145,8 +146,11 @@ from .api.sequences import pad_sequences as pad_sequences
 from .autodiff.sparse import IndexedSlices as IndexedSlices
 from .autodiff.symbolic import custom_gradient as custom_gradient
 from .autodiff.symbolic import gradients as gradients
+from .autodiff.tape import GradientTape as GradientTape
 from .control.branches import cond as cond
 from .control.branches import switch_case as switch_case
+from .control.functions import TensorSpec as TensorSpec
+from .control.functions import function as function
 from .control.loops import while_loop as while_loop
 from .control.scanning import map_fn as map_fn
 from .control.scanning import scan as scan
@@ -194,6 +198,7 @@ from .core.dtypes import uint16 as uint16
 from .core.dtypes import uint32 as uint32
 from .core.dtypes import uint64 as uint64
 from .core.dtypes import variant as variant
+from .core.eager import eager as eager
 from .core.graph import Graph as Graph
 from .core.graph import GraphKeys as GraphKeys
 from .core.importing import import_graph_def as import_graph_def
@@ -205,6 +210,7 @@ from .core.protos import GraphDef as GraphDef
 from .core.session import Session as Session
 from .core.session import get_default_session as get_default_session
 from .core.tensor import Tensor as Tensor
+from .core.tensor import from_dlpack as from_dlpack
 from .dispatch import is_constant as is_constant
 from .models.composite import RaggedValue as RaggedValue
 from .models.composite import SparseValue as SparseValue

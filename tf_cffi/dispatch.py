@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
@@ -15,6 +16,7 @@ from .core.body import Body
 from .core.builder import with_own_resource
 from .core.defaults import get_default_graph
 from .core.dtypes import DType, DTypeLike
+from .core.eager import EAGER
 from .core.graph import Graph
 from .core.nest import MAX_DEPTH
 from .core.op_defs import Argument, Call, OpDef, op_def
@@ -23,7 +25,8 @@ from .core.operation import Operation, Output
 from .core.tensor import Tensor
 
 _READY = (Output, Tensor)
-_PLAIN = frozenset({int, float, bool, str, bytes, type(None)})
+_PLAIN = frozenset({int, float, bool, str, bytes, type(None), np.ndarray})
+_body, _block, _recorders = scopes.body.get, scopes.block.get, scopes.recorders.get
 
 
 class Results(tuple[Any, ...]):
@@ -43,14 +46,22 @@ def apply(op_type: str, inputs: Sequence[Any], attrs: Mapping[str, Any], name: s
             inputs, lengths = _gather(definition, target, inputs, attrs)
             break
     if op_type == "VarHandleOp":
-        attrs = with_own_resource(op_type, attrs)
+        attrs = with_own_resource(op_type, attrs, target is EAGER)
     call = definition.bind(inputs, lengths, attrs)
     outputs = target._apply(call, inputs, name)
-    for record in scopes.recorders.get():
+    for record in _recorders():
         record(call, inputs, outputs)
     if call.has_one_output:
         return outputs[0]
     return call.arrange(outputs) if definition.outputs else outputs
+
+
+def run_call(call: Call, inputs: Sequence[Any]) -> Any:
+    """Runs a bound op at once on Tensors, and gives its flat outputs."""
+    outputs = EAGER._apply(call, inputs, None)
+    for record in _recorders():
+        record(call, inputs, outputs)
+    return outputs
 
 
 def apply_traced(traced: Any, op_type: str, inputs: Sequence[Any], attrs: Mapping[str, Any], name: str | None) -> Any:
@@ -65,20 +76,25 @@ def apply_traced(traced: Any, op_type: str, inputs: Sequence[Any], attrs: Mappin
     return outputs
 
 
-def target_of(values: Iterable[Any]) -> Any:
-    """Where an op with these inputs goes."""
-    body = scopes.body.get()
+def target_of(values: Iterable[Any], default: Any = None) -> Any:
+    """Where an op with these inputs goes. `default` replaces the process-wide graph as the last resort."""
+    body = _body()
     if body is not None:
         return body
     for value in values:
-        if type(value) is Output and type(value._home) is Graph:
+        kind = type(value)
+        if kind is Tensor:
+            default = EAGER
+        elif kind is Output and type(value._home) is Graph:
             return value._home
-    for operand in operands_in(values):
-        if isinstance(operand._home, Body):
-            raise ValueError(f"{operand!r} was made inside a branch, loop or function: return it to use it outside")
-        if isinstance(operand._home, Graph):
-            return operand._home
-    return scopes.block.get() or get_default_graph()
+        elif kind not in _PLAIN:
+            for operand in operands_in((value,)):
+                if isinstance(operand._home, Body):
+                    raise ValueError(f"{operand!r} was made inside a branch, loop or function: return it to use it")
+                if operand._home is not EAGER:
+                    return operand._home
+                default = EAGER
+    return _block() or default or get_default_graph()
 
 
 def graph_of(*values: Any) -> Graph:
@@ -109,6 +125,8 @@ def _operand(target: Any, value: Any, dtype: DType | None, name: str | None = No
     """`value` as an Output or Tensor of `target`. `dtype` is for Python and NumPy values."""
     if isinstance(value, Operand):
         if type(value) not in _READY:
+            if value._home is target and _block() in (None, target):
+                return value._as_input(as_handle)
             with scopes.setting(scopes.block, target):
                 value = value._as_input(as_handle)
         return value if value._home is target else target._take(value)
@@ -116,13 +134,27 @@ def _operand(target: Any, value: Any, dtype: DType | None, name: str | None = No
         return apply("Pack", ([_operand(target, item, inside[0].dtype) for item in value],), {}, name)
     if isinstance(value, Operation):
         raise TypeError(f"{value!r} is an operation, not a tensor: use one of its `outputs`")
+    if target is EAGER and type(value) in (int, float) and value:  # not 0, which equals -0.0
+        return _eager_scalar(value, dtype)
     return target._constant(*as_array(value, dtype), name)
+
+
+@functools.lru_cache(maxsize=256, typed=True)
+def _shared_scalar(value: float, dtype: DType | None) -> Tensor:
+    return Tensor(value, dtype)
+
+
+def _eager_scalar(value: float, dtype: DType | None) -> Tensor:
+    """Tapes tell tensors apart by identity, so only their memory is shared."""
+    return _shared_scalar(value, dtype)._alias()
 
 
 def _gather(
     definition: OpDef, target: Any, inputs: Sequence[Any], attrs: Mapping[str, Any]
-) -> tuple[list[Any], tuple[int, ...]]:
+) -> tuple[list[Any], tuple[int, ...] | None]:
     """The inputs as a flat list of operands, and each argument's length."""
+    if not definition.takes_lists and (operands := _gather_simply(definition, target, inputs)):
+        return operands, None
     pairs: list[tuple[Argument, Any]] = []
     lengths = []
     for argument, value in zip(definition.inputs, inputs, strict=True):
@@ -142,7 +174,7 @@ def _gather(
             and (operand := value if isinstance(value, Operand) else _first_operand(value)) is not None
         ):
             settled.setdefault(argument.type_attr, operand.dtype)
-    operands: list[Any] = []
+    operands = []
     for argument, value in pairs:
         attr = argument.type_attr
         try:
@@ -157,6 +189,24 @@ def _gather(
             problem = TypeError if isinstance(error, TypeError) else ValueError
             raise problem(f"Input {argument.name!r} of {definition.name}: {error}") from None
     return operands, tuple(lengths)
+
+
+def _gather_simply(definition: OpDef, target: Any, inputs: Sequence[Any]) -> list[Any]:
+    """The usual case, where each input brings or is told its dtype. Empty if `_gather` has to choose or to complain."""
+    settled = {a.type_attr: value.dtype for a, value in zip(definition.inputs, inputs) if isinstance(value, Operand)}  # noqa: B905
+    values = []
+    for argument, value in zip(definition.inputs, inputs, strict=True):
+        dtype = argument.dtype or settled.get(argument.type_attr)
+        if not isinstance(value, Operand):
+            if type(value) not in _PLAIN or (dtype is None and type(value) is not np.ndarray):
+                return []
+            if dtype is None:
+                dtype = settled[argument.type_attr] = dtypes.from_numpy(value.dtype)
+        values.append((value, dtype, argument.takes_variable))
+    try:
+        return [_operand(target, value, dtype, None, as_handle) for value, dtype, as_handle in values]
+    except (TypeError, ValueError):
+        return []
 
 
 def _first_operand(value: Any) -> Operand | None:

@@ -3,21 +3,27 @@
 from __future__ import annotations
 
 import contextlib
+import weakref
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from .core import dtypes, reach, scopes, shapes
+import numpy as np
+
+from .core import dtypes, protos, reach, scopes, shapes
 from .core.body import Body
 from .core.defaults import get_default_graph
 from .core.dtypes import DTypeLike
+from .core.eager import EAGER
 from .core.graph import Graph, GraphKeys
 from .core.operand import Operand, TensorLike
 from .core.operation import Operation, Output
 from .core.session import Session, session_or_default
 from .core.shapes import Shape
-from .dispatch import apply, convert, target_of
+from .core.tensor import Tensor
+from .dispatch import apply, convert, graph_of, target_of
 
 REF_VARIABLE_OPS = ("Variable", "VariableV2")
+_NO_BLOCK = contextlib.nullcontext()
 
 
 class Variable(Operand):
@@ -65,6 +71,9 @@ class Variable(Operand):
             initial = convert(_out_of_bodies(value), dtype, name="initial_value")
             if not shapes.is_known(initial.shape):
                 raise ValueError(f"A variable's initial value needs a fully known shape, not {initial.shape}")
+            if graph is EAGER:
+                self._start_eagerly(initial, name or "Variable", trainable)
+                return
             attrs = {"dtype": initial.dtype, "shape": initial.shape, "shared_name": scope[:-1]}
             self._bind(apply("VarHandleOp", (), attrs, scope), initial.dtype, initial.shape, trainable)
             self.initial_value = _reading_initial_values(initial)
@@ -75,6 +84,16 @@ class Variable(Operand):
         if isinstance(keys, str):
             raise TypeError("collections is a list of names, not a single one")
         graph.add_to_collections([*keys, *[GraphKeys.TRAINABLE_VARIABLES] * bool(trainable)], self)
+
+    def _start_eagerly(self, initial: Operand, name: str, trainable: bool) -> None:
+        self.dtype, self._shape, self.trainable = initial.dtype, initial.shape, trainable
+        self._home, self.checkpoint_name = EAGER, name
+        self.initial_value = self.initializer = self._value = None
+        self.handle = apply("VarHandleOp", (), {"dtype": self.dtype, "shape": self.shape})
+        described = protos.HANDLE_DATA(is_set=True)
+        shapes.fill_proto(described.shape_and_type.add(dtype=self.dtype.enum).shape, self.shape)
+        self.handle._handle_data, self.handle._variable = described.SerializeToString(), weakref.ref(self)
+        apply("AssignVariableOp", (self.handle, initial), {})
 
     @classmethod
     def from_handle(cls, handle: Output, trainable: bool = True) -> Variable:
@@ -102,7 +121,7 @@ class Variable(Operand):
 
     @property
     def name(self) -> str:
-        return self.handle.name
+        return f"{self.checkpoint_name}:0" if self._home is EAGER else self.handle.name
 
     @property
     def op(self) -> Operation:
@@ -123,9 +142,11 @@ class Variable(Operand):
 
     def _on_its_device(self) -> contextlib.AbstractContextManager[object]:
         # An op with a resource input goes where the resource is, so another device's name would be a contradiction.
-        target = target_of([self])
-        scope = scopes.of(target)
-        return target.device(None) if scope.device or scope.device_functions else contextlib.nullcontext()
+        if not scopes.by_graph.get():
+            return _NO_BLOCK
+        graph = graph_of(self.handle)
+        scope = scopes.of(graph)
+        return graph.device(None) if scope.device or scope.device_functions else _NO_BLOCK
 
     def read_value(self, name: str | None = None) -> Operand:
         """The value at this point: the read waits for the control dependencies in force."""
@@ -198,13 +219,35 @@ class Variable(Operand):
     def _as_input(self, as_handle: bool) -> Operand:
         return self.handle if as_handle else self.read_value()
 
+    def numpy(self) -> Any:
+        """A copy of an eager variable's value."""
+        if self._home is not EAGER or scopes.body.get():
+            return super().numpy()
+        with EAGER.as_default(), scopes.setting(scopes.recorders, ()):
+            return self.read_value().numpy()
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        return np.asarray(self.numpy(), dtype)
+
+    def __float__(self) -> float:
+        return float(Tensor(self))
+
+    def __int__(self) -> int:
+        return int(Tensor(self))
+
+    def __bool__(self) -> bool:
+        return bool(Tensor(self)) if self._home is EAGER and not scopes.body.get() else super().__bool__()
+
     def _as_graph_element(self) -> Output:
+        if self._home is EAGER:
+            raise TypeError(f"A session cannot see the eager variable {self.name!r}: use its `numpy()`")
         if self._value is None:
             self._value = self.graph._value_of(self.handle)
         return self._value
 
     def __repr__(self) -> str:
-        return f"<Variable {self.name!r} shape={self.shape} dtype={self.dtype.name}>"
+        shown = f" value={self.numpy()}" if self._home is EAGER and not scopes.body.get() else ""
+        return f"<Variable {self.name!r} shape={self.shape} dtype={self.dtype.name}{shown}>"
 
 
 @contextlib.contextmanager
@@ -236,9 +279,7 @@ def _out_of_bodies(value: Any) -> Any:
             raise ValueError("A variable's initial value cannot depend on the arguments of a loop or a function")
         if op.outputs:
             copies.update(
-                zip(
-                    op.outputs, _outermost(body)._copy(op.node_def, [copies[x] for x in op.inputs]).outputs, strict=True
-                )
+                zip(op.outputs, _outermost(body)._copy(op.node_def, [copies[x] for x in op.inputs]), strict=True)
             )
     return copies[value]
 
@@ -247,6 +288,8 @@ def variable_of(handle: Any) -> Variable | None:
     """The variable with this handle, also as a body has captured it."""
     while isinstance(handle._home, Body) and handle in handle._home.captured:
         handle = handle._home.captured[handle]
+    if isinstance(handle, Tensor):
+        return handle._variable() if hasattr(handle, "_variable") else None
     return handle._home._variables.get(handle.name)
 
 
@@ -262,7 +305,7 @@ def _reading_initial_values(initial: Any) -> Any:
             replaced[op.outputs[0]] = source.initialized_value()
         elif any(edge in replaced for edge in op.inputs):
             copy = graph._copy(op.node_def, [replaced.get(edge, edge) for edge in op.inputs], op.control_inputs)
-            replaced.update(zip(op.outputs, copy.outputs, strict=True))
+            replaced.update(zip(op.outputs, copy, strict=True))
     return replaced.get(initial, initial)
 
 
@@ -278,7 +321,7 @@ def trainable_variables(scope: str | None = None) -> list[Variable]:
     return get_default_graph().get_collection(GraphKeys.TRAINABLE_VARIABLES, scope)
 
 
-def group_ops(graph: Graph, ops: Iterable[Any], name: str) -> Operation:
+def group_ops(graph: Any, ops: Iterable[Any], name: str) -> Operation:
     with graph.as_default(), graph.control_dependencies(ops):
         return apply("NoOp", (), {}, name)
 

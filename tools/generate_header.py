@@ -9,7 +9,7 @@ TARGET = INCLUDE / "c_api.h"
 
 # The experimental headers are not all valid C, so only the names that the package calls are taken from them.
 EXPERIMENTAL = re.compile(
-    r"\b(TF_(New|Delete)?CheckpointReader\w*|TF_LoadPluggableDeviceLibrary|TFE_OpSetAttrValueProto|TFE_OpReset)\b"
+    r"\b(TF_(New|Delete)?CheckpointReader\w*|TF_LoadPluggableDeviceLibrary|TFE_OpSetAttrValueProto)\b"
 )
 SOURCES = {
     TARGET: (

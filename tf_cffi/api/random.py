@@ -8,6 +8,7 @@ from .. import ops
 from ..core import dtypes
 from ..core.defaults import get_default_graph
 from ..core.dtypes import DTypeLike, as_dtype
+from ..core.eager import EAGER
 from ..core.operand import Operand, TensorLike
 from ..dispatch import beside, convert, graph_of
 from .arguments import named, shape_input
@@ -19,6 +20,7 @@ _DEFAULT_GRAPH_SEED = 87654321
 def set_random_seed(seed: int | None) -> None:
     """Makes the random ops that are added to the default graph from now on repeat their numbers in every session."""
     get_default_graph().seed = None if seed is None else operator.index(seed)
+    EAGER.restart_random_ops()
 
 
 def random_normal(

@@ -117,3 +117,9 @@ def fitting(gradient: Any, value: Operand, origin: str) -> Operand:
             raise ValueError(f"{origin} gave a gradient of shape {gradient.shape} for {value!r}")
         gradient.set_shape(value.shape)
     return gradient
+
+
+def through(ys: Sequence[Any], grads: Sequence[Any], xs: Sequence[Any], stops: Sequence[Any] = ()) -> list[Any]:
+    """The gradients of `xs` within one graph, given those of `ys`."""
+    seeds = [(y, grad) for y, grad in zip(ys, grads, strict=False) if grad is not None]
+    return backpropagate(steps_behind([y for y, _ in seeds], set(stops)), seeds, xs)

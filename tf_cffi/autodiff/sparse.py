@@ -78,7 +78,7 @@ def value_type(value: Any) -> tuple[DType, Shape]:
     """The dtype and shape of the value, or of the variable whose handle it is. Its gradient has them too."""
     if value.dtype is not dtypes.resource:
         return value.dtype, value.shape
-    described = protos.HANDLE_DATA.FromString(value._handle_data).shape_and_type
+    described = protos.HANDLE_DATA.FromString(getattr(value, "_handle_data", b"")).shape_and_type
     if not described:
         raise TypeError(f"{value!r} is not known to be the handle of a variable, so it has no gradient")
     return dtypes.from_enum(described[0].dtype), shapes.from_proto(described[0].shape)

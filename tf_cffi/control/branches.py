@@ -14,6 +14,7 @@ from ..core.dtypes import DType
 from ..core.graph import Graph
 from ..core.operand import Operand, TensorLike
 from ..core.operation import Operation, Output
+from ..core.tensor import Tensor
 from ..dispatch import apply_traced, constant, convert, graph_of, operands_in
 
 LOWERED = {
@@ -45,9 +46,9 @@ class Branches:
         for body, own in zip(self.bodies, results, strict=True):
             with body.tracing():
                 unused = {
-                    dtype: _filler(dtype) for dtype in dict.fromkeys(v.dtype for v in inner if v.graph is not body)
+                    dtype: unused_value(dtype) for dtype in dict.fromkeys(v.dtype for v in inner if v.graph is not body)
                 }
-                outputs = [body.after_effects(value) for value in own or [_filler(dtypes.bool_)]]
+                outputs = [body.after_effects(value) for value in own or [unused_value()]]
             self.outputs.append(outputs + [value if value.graph is body else unused[value.dtype] for value in inner])
             names.append(body.define([body.capture(value) for value in self.captures], self.outputs[-1]))
         return names
@@ -77,7 +78,7 @@ def results_of(outputs: Sequence[Output], inner: Sequence[Output]) -> list[Opera
     return results
 
 
-def _filler(dtype: DType) -> Any:
+def unused_value(dtype: DType = dtypes.bool_) -> Any:
     if dtype is dtypes.variant:
         return ops.empty_tensor_list(-1, -1, dtypes.float32)
     return constant(b"" if dtype is dtypes.string else np.zeros((), dtype.numpy), dtype)
@@ -134,6 +135,10 @@ def scalar(value: Operand, role: str) -> Operand:
 def _branch(selector: Operand, functions: Sequence[Any], name: str) -> Any:
     if not all(map(callable, functions)):
         raise TypeError(f"The branches of {name} must be functions without arguments, such as `lambda: x + 1`")
+    if isinstance(selector, Tensor):
+        index = int(not selector) if selector.dtype.is_bool else int(selector)
+        result = functions[index if 0 <= index < len(functions) else -1]()
+        return nest.map_structure(lambda leaf: leaf if leaf is None else convert(leaf, near=[selector]), result)
     outer = graph_of(selector)
     with outer.as_default(), outer.name_scope(name):
         branches = Branches(outer, [f"{name}_{index}" for index in range(len(functions))])
@@ -160,7 +165,9 @@ def _is_no_value(leaf: Any) -> bool:
 def _add_result(bodies: Sequence[Body], leaves: Sequence[Any], results: list[list[Any]], name: str) -> None:
     """Converts what each branch gives at one place of the structure."""
     if any(map(_is_no_value, leaves)):
-        if not _is_no_value(leaves[0]) or (None in leaves and any(isinstance(leaf, Operand) for leaf in leaves)):
+        if not _is_no_value(leaves[0]) or (
+            any(leaf is None for leaf in leaves) and any(isinstance(leaf, Operand) for leaf in leaves)
+        ):
             raise TypeError(f"The branches of {name} must all give a tensor, or none: they give {leaves}")
         for body, leaf in zip(bodies, leaves, strict=True):
             if leaf is not None:

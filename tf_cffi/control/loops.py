@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -10,11 +11,12 @@ from .. import ops
 from ..core import dtypes, nest, shapes
 from ..core.body import Body
 from ..core.dtypes import DType
+from ..core.eager import EAGER
 from ..core.graph import Graph
 from ..core.operand import Operand, TensorLike
 from ..core.operation import Output
 from ..core.shapes import Shape
-from ..dispatch import apply_traced, convert, graph_of
+from ..dispatch import apply_traced, convert, target_of
 from .branches import LOWERED, results_of, scalar
 
 SAME: Any = object()
@@ -55,6 +57,8 @@ class Loop:
             start: Any = convert(initial)
         handle_data = start._handle_data if start.dtype is dtypes.resource else b""
         current = self.body.argument(start.dtype, start.shape if shape is SAME else shape, handle_data)
+        if shapes.common([current.shape, start.shape]) != current.shape:
+            raise ValueError(f"{start!r} does not have the invariant shape {current.shape}")
         self.carried.append(Carried(len(self.carried), start, current, current))
         return self.carried[-1]
 
@@ -166,19 +170,23 @@ def while_loop(
         limit = convert(maximum_iterations)
         return ops.logical_and(ops.less(ops.cast(counter, limit.dtype), limit), verdict)
 
-    outer = graph_of(*initial)
+    declared = [SAME] * len(initial)
+    if shape_invariants is not None:
+        invariants = shape_invariants if is_sequence else [shape_invariants]
+        declared = list(map(shapes.as_shape, nest.flatten_like(variables, invariants, "shape_invariants")))
+    outer = target_of([*initial, maximum_iterations])
     with outer.as_default(), outer.name_scope(name):
-        loop = Loop(outer, name)
-        declared = [SAME] * len(initial)
-        if shape_invariants is not None:
-            invariants = shape_invariants if is_sequence else [shape_invariants]
-            declared = list(map(shapes.as_shape, nest.flatten_like(variables, invariants, "shape_invariants")))
-        carried = [loop.carry(value, shape) for value, shape in zip(initial, declared, strict=True)]
-        for item in carried:
-            if shapes.common([item.current.shape, item.initial.shape]) != item.current.shape:
-                raise ValueError(f"{item.initial!r} does not have the invariant shape {item.current.shape}")
-        with loop.body.tracing():
-            advance(carried, step([item.current for item in carried]), name)
-        loop.close(lambda values: holds(values[0], values[1:]), parallel_iterations, back_prop)
-    result = nest.pack(variables, [item.final for item in carried])
+        if outer is EAGER:
+            finals, counter = [convert(value) for value in initial], itertools.count()
+            while holds(next(counter), finals):
+                finals = [convert(value, old.dtype) for value, old in zip(step(finals), finals, strict=True)]
+            finals = finals if back_prop else [ops.stop_gradient(value) for value in finals]
+        else:
+            loop = Loop(outer, name)
+            carried = [loop.carry(value, shape) for value, shape in zip(initial, declared, strict=True)]
+            with loop.body.tracing():
+                advance(carried, step([item.current for item in carried]), name)
+            loop.close(lambda values: holds(values[0], values[1:]), parallel_iterations, back_prop)
+            finals = [item.final for item in carried]
+    result = nest.pack(variables, finals)
     return result if is_sequence and (len(variables) > 1 or return_same_structure) else result[0]

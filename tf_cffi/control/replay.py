@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..core import attrs, protos
+from ..core import attrs, protos, shapes
 from ..core.graph_defs import close_over, in_order, output_index, referenced_names, source_name
 from ..core.inlining import inline_calls, split_inputs
 from ..core.operation import Output
@@ -35,7 +35,7 @@ def replay(node: Message, inputs: Sequence[Any], functions: Functions) -> list[O
         elif step.op != "NoOp":
             called = close_over(referenced_names(step), functions) & functions.keys()
             graph._add_functions([functions[name] for name in sorted(called)])
-            values[step.name] = graph._copy(step, arguments).outputs
+            values[step.name] = graph._copy(step, arguments)
         _restore_shapes(step, values.get(step.name, ()))
     return list(values[root.name])
 
@@ -70,7 +70,9 @@ def _loop(node: Message, inputs: Sequence[Output], functions: Functions) -> list
     body, declared = functions[node.attr["body"].func.name], attrs.decode(node.attr["output_shapes"])
     loop = Loop(graph_of(*inputs), "while")
     carried = {
-        index: loop.carry(value, declared[index] if declared else None)
+        index: loop.carry(
+            value, shapes.common([declared[index], value.shape]) if declared and value.shape is not None else None
+        )
         for index, value in enumerate(inputs)
         if not _is_unchanged(body, index)
     }

@@ -9,8 +9,10 @@ import numpy as np
 
 from .. import ops
 from ..core import nest, shapes
+from ..core.eager import EAGER
 from ..core.operand import Operand
-from ..dispatch import convert, graph_of, operands_in
+from ..dispatch import convert, operands_in, target_of
+from .functions import function
 from .loops import Loop, advance
 
 # Takes the state and one row of each sequence. Gives the next state, and the results for that row.
@@ -104,7 +106,17 @@ def _over_rows(
     known = {sequence.shape[0] for sequence in sequences if sequence.shape} - {None}
     if len(known) > 1:
         raise ValueError(f"The sequences of {name} differ in length: {sorted(map(str, known))}")
-    outer = graph_of(*sequences, *state)
+    outer = target_of([*sequences, *state])
+    if outer is EAGER:
+        if known == {0}:  # only a trace can tell the results' dtypes and shapes
+            return function(lambda: _over_rows(step, state, [convert(s) for s in sequences], 1, back_prop, name))()
+        with outer.as_default():
+            current, rows = [convert(value) for value in state], []
+            for row in zip(*[ops.unpack(sequence, len(sequence)) for sequence in sequences], strict=True):  # type: ignore[arg-type]
+                current, results = step(current, list(row))
+                rows.append(results)
+            stacked = [ops.pack(column) for column in zip(*rows, strict=True)]
+            return stacked if back_prop else [ops.stop_gradient(value) for value in stacked]
     with outer.as_default(), outer.name_scope(name):
         # If the lengths differ at run time, the longest makes the others fail instead of being cut short.
         lengths = [(sequence.shape or [None])[0] for sequence in sequences]

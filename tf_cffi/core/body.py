@@ -48,9 +48,9 @@ def effect_of(op_type: str, is_stateful: bool) -> Effect:
 class Body(Graph):
     """A function in the making. Values from outside become extra arguments, and side effects keep their order."""
 
-    def __init__(self, outer: Graph, name: str) -> None:
+    def __init__(self, outer: Any, name: str) -> None:
         super().__init__()
-        self.outer, self.name = outer, re.sub(r"\W", "_", name, flags=re.ASCII)
+        self.outer, self.name = outer, re.sub(r"\W", "_", name, flags=re.ASCII).strip("_") or "body"
         self.depth: int = outer.depth + 1 if isinstance(outer, Body) else 1
         if self.depth > _MAX_DEPTH:
             raise ValueError(f"Branches, loops and functions can be nested at most {_MAX_DEPTH} deep")
@@ -63,7 +63,7 @@ class Body(Graph):
         self.forward: tuple[Body, Callable[[Output], Output]] | None = None
         # Whether branches and loops in here give out their inner values too, for gradients. XLA cannot drop them.
         self.keeps_values: bool = getattr(outer, "keeps_values", True)
-        self._known: dict[Output, Output] = {}
+        self._known: dict[Any, Output] = {}
         self._last_write: list[Operation] = []
         self._reads: list[Operation] = []
         self._first_seed = zlib.crc32(f"{outer.operation_count}{name}".encode())
@@ -102,17 +102,17 @@ class Body(Graph):
     def capture(self, value: Any) -> Output:
         """The argument for a value of the graph around this one."""
         if value not in self.captures:
-            handle_data = value._handle_data if value.dtype is dtypes.resource else b""
+            handle_data = getattr(value, "_handle_data", b"") if value.dtype is dtypes.resource else b""
             self.captures[value] = self.argument(value.dtype, value.shape, handle_data)
             self.captured[self.captures[value]] = value
         return self.captures[value]
 
     def _take(self, value: Any) -> Output:
-        if not isinstance(value, Output):
+        if not isinstance(value, Output) and (value.dtype.is_integer or value.dtype.is_bool) and value.size <= 16:
             return super()._take(value)
         if value not in self._known:
             with self._unscoped():
-                self._known[value] = self._bring_in(value)
+                self._known[value] = self._bring_in(value) if isinstance(value, Output) else self._from_outside(value)
         return self._known[value]
 
     def _bring_in(self, value: Output) -> Output:
@@ -123,11 +123,14 @@ class Body(Graph):
         if self.forward and is_forward:
             outer_value = self.forward[0].captured.get(value)
             return self.forward[1](value) if outer_value is None else self._take(outer_value)
-        if value.graph is not self.outer:
-            with self.outside():
-                value = self.outer._take(value)
-            return self._take(value)
-        return self.capture(value)
+        return self._from_outside(value)
+
+    def _from_outside(self, value: Any) -> Output:
+        if value._home is self.outer:
+            return self.capture(value)
+        with self.outside():
+            value = self.outer._take(value)
+        return self._take(value)
 
     def _is_plain_number(self, value: Output) -> bool:
         """Axes and shapes are of more use as constants. Anything that may need a gradient has to be an argument."""
@@ -184,7 +187,17 @@ class Body(Graph):
         return [value for value in values if value not in self.captured]
 
     def define(self, arguments: Sequence[Output], results: Sequence[Output]) -> str:
-        """Adds the body as a function to the graph around it, with the functions that it calls. Returns its name."""
+        """Adds the body as a function to the graph around it, and returns its name."""
+        function = self.as_function(arguments, results)
+        self.share_with(self.outer, function)
+        return function.signature.name
+
+    def share_with(self, graph: Graph, function: protos.Message) -> None:
+        """Adds a function made of this body to a graph, with the functions that it calls."""
+        graph._add_functions([*self._functions.values(), function])
+        graph._bodies.update({**self._bodies, function.signature.name: self})
+
+    def as_function(self, arguments: Sequence[Output], results: Sequence[Output]) -> protos.Message:
         effects = self.pending_effects
         names = [ffi.new("char[]", b"effect_%d" % index) for index in range(len(effects))]
         stray = [op for op in self.get_operations() if op.type == "Placeholder" and op.name[:8] != "argument"]
@@ -198,9 +211,6 @@ class Body(Graph):
             *(len(arguments), [edge._c for edge in arguments], len(results), [edge._c for edge in results], NULL),
             *(len(effects), [op._c for op in effects], names, NULL, NULL),
         )
-        proto = protos.FunctionDef.FromString(
+        return protos.FunctionDef.FromString(
             read_proto(lib.TF_FunctionToFunctionDef, own(function, lib.TF_DeleteFunction))
         )
-        self.outer._add_functions([*self._functions.values(), proto])
-        self.outer._bodies.update({**self._bodies, proto.signature.name: self})
-        return proto.signature.name

@@ -11,7 +11,7 @@ from .arrays import Array
 from .dtypes import DType
 from .native import Pointer, ffi, lib, own
 
-_MAX_NUMPY_RANK = 64 if int(np.__version__.partition(".")[0]) >= 2 else 32
+MAX_NUMPY_RANK = 64 if int(np.__version__.partition(".")[0]) >= 2 else 32
 
 
 def new_tensor(array: Array, dtype: DType) -> Pointer:
@@ -32,8 +32,8 @@ def shape_of(tensor: Pointer) -> tuple[int, ...]:
 
 def view(tensor: Pointer, dtype: DType, shape: tuple[int, ...]) -> Array:
     """An array on the memory of an owned tensor, which it keeps alive. Strings are always copied."""
-    if len(shape) > _MAX_NUMPY_RANK:
-        raise ValueError(f"NumPy arrays have at most {_MAX_NUMPY_RANK} dimensions, and this value has {len(shape)}")
+    if len(shape) > MAX_NUMPY_RANK:
+        raise ValueError(f"NumPy arrays have at most {MAX_NUMPY_RANK} dimensions, and this value has {len(shape)}")
     if dtype is dtypes.string or 0 in shape:
         array = np.empty(shape, dtype.numpy)
         if array.size and not lib.tfc_read_strings(tensor, ffi.from_buffer(array)):
@@ -41,11 +41,6 @@ def view(tensor: Pointer, dtype: DType, shape: tuple[int, ...]) -> Array:
         return array
     data = own(lib.TF_TensorData(tensor), lambda _, keep=tensor: None)  # type: ignore[misc]
     return np.ndarray(shape, dtype.numpy, ffi.buffer(data, lib.TF_TensorByteSize(tensor)))
-
-
-def copy(tensor: Pointer, dtype: DType, shape: tuple[int, ...]) -> Array:
-    array = view(tensor, dtype, shape)
-    return array if array.base is None else array.copy()
 
 
 def unwrap_scalar(array: Array) -> Any:

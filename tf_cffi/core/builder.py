@@ -15,15 +15,17 @@ from .operand import Operand
 from .operation import Operation, Output
 
 _resource_numbers = itertools.count()
+# With this name, TensorFlow makes a new variable each time and frees it with its last handle.
+_ANONYMOUS = "cd2c89b7-88b7-44c8-ad83-06c2a9158347"
 _PROCESS_MARK = os.urandom(4).hex()
 
 
-def with_own_resource(op_type: str, attrs: Mapping[str, Any]) -> Mapping[str, Any]:
+def with_own_resource(op_type: str, attrs: Mapping[str, Any], is_eager: bool = False) -> Mapping[str, Any]:
     """Names an unnamed variable, because TensorFlow takes all those without a `shared_name` for one and the same."""
     given = attrs.get("shared_name")
     if op_type != "VarHandleOp" or getattr(given, "s", given):
         return attrs
-    return {**attrs, "shared_name": f"unnamed_{_PROCESS_MARK}_{next(_resource_numbers)}"}
+    return {**attrs, "shared_name": _ANONYMOUS if is_eager else f"unnamed_{_PROCESS_MARK}_{next(_resource_numbers)}"}
 
 
 class OpBuilder:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from typing import Any
@@ -26,9 +27,11 @@ def reset_default_graph() -> None:
     _process_graph = Graph()
 
 
-def _graph_near(elements: Iterable[Any]) -> Graph:
-    graphs = (getattr(element, "graph", None) for element in elements)
-    return scopes.body.get() or next(filter(None, graphs), None) or get_default_graph()
+def _graph_near(elements: Iterable[Any]) -> Any:
+    """Where scopes for these elements belong. In the eager context, all but the device do nothing."""
+    homes = (getattr(element, "_home", None) or getattr(element, "graph", None) for element in elements)
+    graphs = (home for home in homes if isinstance(home, Graph))
+    return scopes.body.get() or next(graphs, None) or scopes.block.get() or _process_graph
 
 
 def name_scope(name: str | None, default_name: str | None = None, values: Any = None) -> AbstractContextManager[str]:
@@ -40,7 +43,9 @@ def device(name: str | Callable[[scopes.PendingOp], str | None] | None) -> Abstr
 
 
 def colocate_with(op: Any, ignore_existing: bool = False) -> AbstractContextManager[object]:
-    return _graph_near([op]).colocate_with(op, ignore_existing)
+    if not isinstance(getattr(op, "_home", _process_graph), Graph):
+        return contextlib.nullcontext()  # an op that uses an eager variable runs where that is anyway
+    return (_graph_near([op]) if op is not None else get_default_graph()).colocate_with(op, ignore_existing)
 
 
 def control_dependencies(control_inputs: Iterable[Any] | None) -> AbstractContextManager[object]:

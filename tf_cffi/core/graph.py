@@ -17,6 +17,7 @@ from .native import NULL, Pointer, c_string, checked, error_of, ffi, lib, new_st
 from .op_defs import Call, OpDef, op_def
 from .operation import Operation, Output, user_line
 from .protos import Message
+from .tensor import Tensor
 
 _VALID_NAME = re.compile(r"[A-Za-z0-9.][A-Za-z0-9_./>-]*")
 
@@ -96,7 +97,9 @@ class Graph:
         """Makes new ops wait for these. Blocks nest and add up; None clears."""
         if control_inputs is None:
             return scopes.changed(self, controls=())
-        block = scopes.ControlBlock(tuple(map(self._as_operation, control_inputs)), set())
+        # What ran at once has already happened.
+        pending = [item for item in control_inputs if item is not None and not isinstance(item, Tensor)]
+        block = scopes.ControlBlock(tuple(map(self._as_operation, pending)), set())
         return scopes.changed(self, controls=(*scopes.of(self).controls, block))
 
     # Collections
@@ -279,7 +282,10 @@ class Graph:
         if isinstance(value, Output):
             raise ValueError(f"{value!r} belongs to another graph than the op that would use it")
         if value.dtype.is_opaque:
-            raise TypeError(f"A graph cannot hold the {value.dtype.name} {value!r}")
+            raise TypeError(
+                f"A session cannot see an eager variable or any other eager {value.dtype.name}. Make the variable in "
+                "the graph, pass its value (`.numpy()`), or export the function that uses it with tf.save."
+            )
         return self._constant(value._view(), value.dtype, None)
 
     def _constant(self, array: Array, dtype: DType, name: str | None) -> Output:
@@ -294,14 +300,11 @@ class Graph:
         op = self._add(call, inputs, name)
         return op.outputs if call.definition.outputs else op
 
-    def _copy(self, node: Message, inputs: Sequence[Output], controls: Sequence[Operation] = ()) -> Operation:
-        """Adds an op with the type, attributes and device of a NodeDef."""
-        definition = self._op_def(node.op)
-        kept = {key: value for key, value in node.attr.items() if key != "_class"}
-        call = Call(definition, [edge.dtype for edge in inputs], definition.lengths_in(node, definition.inputs), kept)
+    def _copy(self, node: Message, inputs: Sequence[Output], controls: Sequence[Operation] = ()) -> Sequence[Output]:
+        """Adds an op with the type, attributes and device of a NodeDef, and gives its outputs."""
         inputs = [edge if edge._home is self else self._take(edge) for edge in inputs]
         with self.device(node.device):
-            return self._add(call, inputs, None, controls)
+            return self._add(self._op_def(node.op).call_like(node, inputs), inputs, None, controls).outputs
 
     def _add(
         self,

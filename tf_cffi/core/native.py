@@ -10,7 +10,7 @@ import _tf_cffi
 from .. import errors
 from . import library
 
-REVISION = 1
+REVISION = 2
 Pointer: TypeAlias = Any
 
 ffi: Any = _tf_cffi.ffi
@@ -45,6 +45,11 @@ def new_status() -> Pointer:
 
 def error_of(status: Pointer) -> errors.OpError:
     return errors.BY_CODE.get(lib.TF_GetCode(status), errors.UnknownError)(text(lib.TF_Message(status)))
+
+
+def kept_error() -> errors.OpError:
+    """The failure that a function of the call layer has just reported."""
+    return error_of(own(lib.tfc_take_status(), lib.TF_DeleteStatus))
 
 
 def checked(function: Callable[..., Any], *arguments: Any) -> Any:

@@ -92,6 +92,11 @@ class OpDef:
             kind = attr_values.guess_kind(value)
         return attr_values.encode(kind, value, f"Attribute {name!r} of {self.name}")
 
+    def call_like(self, node: Message, inputs: Sequence[Any]) -> Call:
+        """The Call with a NodeDef's attributes."""
+        kept = {key: value for key, value in node.attr.items() if key != "_class"}
+        return Call(self, [value.dtype for value in inputs], self.lengths_in(node, self.inputs), kept)
+
     def lengths_in(self, node: Message, arguments: Sequence[Argument]) -> list[int]:
         """How long these inputs or outputs are, by a NodeDef's attributes. As in `Call`, -1 is a single tensor."""
         lengths = []
@@ -137,11 +142,23 @@ class Call:
         self.output_dtypes = [dtype for group in groups for dtype in group]
         self.output_lengths = [len(group) for group in groups]
         self.has_one_output = len(groups) == 1 and not definition.outputs[0].is_list
+        self.is_function = False
         self.c = self.encode()
 
     def encode(self, **extra: Message) -> Any:
         """The call as the C layer reads it."""
-        packed = b"".join(attr_values.pack(name, message) for name, message in (self.messages | extra).items())
+        return self._pack(self.messages | extra)
+
+    @functools.cached_property
+    def eager(self) -> Any:
+        """As `c`, without the attributes that the eager runtime fills in more quickly itself."""
+        definition = self.definition
+        implied = {argument.type_attr for argument in definition.inputs if not definition.takes_lists}
+        defaults = {attr.name: attr.default_value for attr in definition.proto.attr if attr.name in definition.defaults}
+        return self._pack({k: v for k, v in self.messages.items() if k not in implied and v != defaults.get(k)})
+
+    def _pack(self, messages: Mapping[str, Message]) -> Any:
+        packed = b"".join(attr_values.pack(name, message) for name, message in messages.items())
         parts = ffi.new("char[]", self.type.encode()), ffi.from_buffer(packed), ffi.new("int[]", self.lengths)
         call = ffi.new("tfc_call*", (parts[0], parts[1], len(packed), parts[2], len(self.lengths)))
         return own(call, lambda _, keep=parts: None)  # type: ignore[misc]

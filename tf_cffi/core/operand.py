@@ -6,6 +6,8 @@ import importlib
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+import numpy as np
+
 from . import shapes
 from .dtypes import DType
 from .shapes import Shape, ShapeLike
@@ -28,6 +30,14 @@ class _Operators:
 
 
 operators = _Operators()
+
+
+def is_comparable(operand: Operand, other: Any) -> bool:
+    """Whether `==` compares elements. With anything else, such as None, it is false as usual in Python."""
+    if isinstance(other, str | bytes):
+        return operand.dtype.name == "string"
+    is_value = isinstance(other, Operand | int | float | complex | list | tuple | np.ndarray | np.generic)
+    return is_value and not operand.dtype.is_opaque
 
 
 class Operand:

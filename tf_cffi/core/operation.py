@@ -9,10 +9,10 @@ from types import FrameType
 from typing import TYPE_CHECKING, Any
 
 from .. import errors
-from . import attrs, dtypes, protos, shapes
+from . import attrs, dtypes, protos, scopes, shapes
 from .dtypes import DType
 from .native import Pointer, c_string, checked, ffi, lib, own, read_proto, take_buffer, text
-from .operand import Operand
+from .operand import Operand, is_comparable, operators
 from .protos import Message
 from .shapes import Shape, ShapeLike
 from .tensor import Tensor
@@ -211,6 +211,18 @@ class Output(Operand):
             uses = ffi.new("TF_Input[]", lib.TF_OperationOutputNumConsumers(self._c))
             lib.TF_OperationOutputConsumers(self._c, uses, len(uses))
         return [self._home._operation(use.oper) for use in uses]
+
+    def __eq__(self, other: Any) -> Any:
+        """In a traced body, `if x == 0:` must not be false in silence, so there a value is compared by elements."""
+        return operators.equal(self, other) if self._compares_elements(other) else self is other
+
+    def __ne__(self, other: Any) -> Any:
+        return operators.not_equal(self, other) if self._compares_elements(other) else self is not other
+
+    __hash__ = object.__hash__
+
+    def _compares_elements(self, other: Any) -> bool:
+        return type(other) is not Output and scopes.body.get() is self._home and is_comparable(self, other)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         return self.numpy()

@@ -147,7 +147,7 @@ class Plan:
         if feed.dtype is None:
             if not (isinstance(value, Tensor) and value.dtype is feed.edge.dtype is dtypes.variant):
                 raise TypeError(f"Cannot feed {feed.label}: of handles, only a fetched variant can be fed")
-            return value._tensor
+            return value._resolve()
         ready = type(value) is ndarray and value.dtype is feed.dtype and value.flags.c_contiguous
         array = value if ready else feed_array(feed.edge, value, feed.label)
         if array.shape != feed.shape:

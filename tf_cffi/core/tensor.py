@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any
 
@@ -9,29 +10,61 @@ import numpy as np
 
 from . import buffers, dtypes
 from .arrays import Array, as_array
-from .dtypes import DTypeLike
-from .native import Pointer, checked, lib, new_buffer
-from .operand import Operand, TensorLike
+from .dtypes import DType, DTypeLike
+from .native import Pointer, checked, ffi, kept_error, lib, new_buffer, own, text
+from .operand import Operand, TensorLike, is_comparable, operators
 from .protos import Message
+from .shapes import MAX_RANK
+
+_DLPACK_CPU = 1
+_new_dims = functools.partial(ffi.new, ffi.typeof(f"int64_t[{MAX_RANK}]"))
 
 
 class Tensor(Operand):
-    """An immutable array in TensorFlow's memory, made from a copy of `value`."""
+    """An immutable array in TensorFlow's memory, made from a copy of `value`. Ops on it run at once."""
 
-    __slots__ = ("__weakref__", "_shape", "_tensor", "dtype")
-    _home = None
+    __slots__ = ("__weakref__", "_handle", "_handle_data", "_shape", "_variable", "dtype")
+    _home: Any = None  # the eager context, once its module is loaded
+    _shape: tuple[int, ...] | None
+    # Set only on a variable's handle: what `Output._handle_data` would be, and a weak reference to the variable.
+    _handle_data: bytes
+    _variable: Any
 
     def __init__(self, value: TensorLike, dtype: DTypeLike | None = None) -> None:
-        array, self.dtype = as_array(value, None if dtype is None else dtypes.as_dtype(dtype))
-        self._tensor = buffers.new_tensor(array, self.dtype)
-        self._shape: tuple[int, ...] = array.shape
+        self._fill(*as_array(value, None if dtype is None else dtypes.as_dtype(dtype)))
+
+    def _fill(self, array: Array, dtype: DType) -> None:
+        handle = lib.tfc_new_handle(dtype.enum, array.shape, array.ndim, ffi.from_buffer(array), array.nbytes)
+        if not handle:
+            raise MemoryError(f"Cannot allocate a {dtype.name} tensor of shape {array.shape}")
+        self._handle, self.dtype, self._shape = own(handle, lib.TFE_DeleteTensorHandle), dtype, array.shape
+
+    @classmethod
+    def _of_array(cls, array: Array, dtype: DType) -> Tensor:
+        """For what `as_array` returned."""
+        self = cls.__new__(cls)
+        self._fill(array, dtype)
+        return self
+
+    @classmethod
+    def _of_handle(cls, handle: Pointer, dtype: DType) -> Tensor:
+        self = cls.__new__(cls)
+        self._handle, self.dtype, self._shape = own(handle, lib.TFE_DeleteTensorHandle), dtype, None
+        return self
 
     @classmethod
     def _adopt(cls, tensor: Pointer) -> Tensor:
-        """Wraps an owned TF_Tensor."""
-        self = cls.__new__(cls)
-        self._tensor, self.dtype, self._shape = tensor, buffers.dtype_of(tensor), buffers.shape_of(tensor)
-        return self
+        """Shares the memory of a TF_Tensor."""
+        return cls._of_handle(checked(lib.TFE_NewTensorHandle, tensor), buffers.dtype_of(tensor))
+
+    def _alias(self) -> Tensor:
+        alias = Tensor.__new__(Tensor)
+        alias._handle, alias.dtype, alias._shape = self._handle, self.dtype, self._shape
+        return alias
+
+    def _resolve(self) -> Pointer:
+        """The value as a TF_Tensor in main memory."""
+        return own(checked(lib.TFE_TensorHandleResolve, self._handle), lib.TF_DeleteTensor)
 
     @classmethod
     def _from_proto(cls, proto: Message) -> Tensor:
@@ -42,7 +75,14 @@ class Tensor(Operand):
 
     @property
     def shape(self) -> tuple[int, ...]:
+        if self._shape is None:
+            dims = _new_dims()
+            self._shape = tuple(ffi.unpack(dims, lib.tfc_handle_shape(self._handle, dims)))
         return self._shape
+
+    @property
+    def device(self) -> str:
+        return text(checked(lib.TFE_TensorHandleDeviceName, self._handle))
 
     @property
     def ndim(self) -> int:
@@ -59,10 +99,15 @@ class Tensor(Operand):
 
     def _view(self) -> Array:
         """The tensor's own memory, which the caller must not change or hand out."""
-        return buffers.view(self._tensor, self.dtype, self.shape)
+        return buffers.view(self._resolve(), self.dtype, self.shape)
 
     def _copy(self) -> Array:
-        return buffers.copy(self._tensor, self.dtype, self.shape)
+        if self.dtype is dtypes.string or len(self.shape) > buffers.MAX_NUMPY_RANK:
+            return self._view()
+        array = np.empty(self._shape, self.dtype.numpy)  # type: ignore[type-var]
+        if not lib.tfc_read_handle(self._handle, ffi.from_buffer(array)):
+            raise kept_error()
+        return array
 
     def numpy(self) -> Any:
         """A copy of the value: an array, or a scalar at rank 0. Strings are `bytes`."""
@@ -88,9 +133,59 @@ class Tensor(Operand):
             raise ValueError("A Tensor is immutable, so it becomes an array only by a copy")
         return np.asarray(self._copy(), dtype)
 
+    def __dlpack__(self, **options: Any) -> Any:
+        """Exports a copy, since the consumer may write to it."""
+        return self._copy().__dlpack__(**options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return _DLPACK_CPU, 0
+
+    def _item(self) -> Any:
+        if self.size != 1:
+            raise ValueError(f"Only a tensor of one element is a single value, not one of shape {self.shape}")
+        return self._copy().item()
+
+    def __bool__(self) -> bool:
+        return bool(self._item())
+
+    def __int__(self) -> int:
+        return int(self._item())
+
+    def __float__(self) -> float:
+        return float(self._item())
+
+    def __complex__(self) -> complex:
+        return complex(self._item())
+
+    def __index__(self) -> int:
+        if self.shape or not self.dtype.is_integer:
+            raise TypeError(f"Only an integer scalar is an index, not {self!r}")
+        return self._item()
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("A scalar has no length")
+        return self.shape[0]
+
+    def __format__(self, specification: str) -> str:
+        return format(self._item(), specification) if specification else str(self)
+
+    def __eq__(self, other: Any) -> Any:
+        return operators.equal(self, other) if is_comparable(self, other) else NotImplemented
+
+    def __ne__(self, other: Any) -> Any:
+        return operators.not_equal(self, other) if is_comparable(self, other) else NotImplemented
+
+    __hash__ = object.__hash__
+
     def __reduce__(self) -> tuple[type[Tensor], tuple[Array, dtypes.DType]]:
         return Tensor, (self._copy(), self.dtype)
 
     def __repr__(self) -> str:
         shown = "<opaque>" if self.dtype.is_opaque else np.array2string(self._view(), separator=", ", prefix="Tensor(")
         return f"Tensor({shown}, shape={self.shape}, dtype={self.dtype.name})"
+
+
+def from_dlpack(value: Any) -> Tensor:
+    """A copy of a CPU array of any library that supports DLPack."""
+    return Tensor(np.from_dlpack(value))

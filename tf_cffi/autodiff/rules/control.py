@@ -12,15 +12,18 @@ from ... import ops
 from ...control.branches import Branches
 from ...control.loops import Carried, Loop
 from ...control.replay import replay
+from ...control.traces import Trace
 from ...core import dtypes, reach
-from ...core.body import Body, Effect, effect_of
+from ...core.body import Effect, effect_of
 from ...core.op_defs import op_def
 from ...core.operand import Operand
 from ...core.operation import Output
 from ...dispatch import convert, graph_of
-from ..backprop import DIFFERENTIABLE, backpropagate, influenced_by, steps_behind
+from ..backprop import DIFFERENTIABLE, influenced_by, steps_behind, through
 from ..registry import NoGradientError, Step, register
 from ..sparse import IndexedSlices, filled_like, value_shape, value_type
+from .calls import of_call
+from .recalling import recall
 
 _FUNCTIONAL = ("If", "Case", "While", "StatefulPartitionedCall")
 # Running these once more changes nothing.
@@ -30,6 +33,8 @@ _REPEATABLE = (*_FUNCTIONAL, "Assert", "CheckNumerics", "CheckNumericsV2", "Hash
 @register(*_FUNCTIONAL, "StatelessIf", "StatelessCase", "StatelessWhile", "PartitionedCall", takes_none=True)
 def _functional(op: Step, *grads: Operand | None) -> Any:
     traced = op.call.traced if op.call else None
+    if isinstance(traced, Trace) and len(op.outputs) == len(traced.outputs):
+        return of_call(op, traced, grads)
     if traced is None or not traced.bodies[0].keeps_values:
         return _by_recomputing(op, grads)
     return _of_loop(op, traced, grads) if isinstance(traced, Loop) else _of_branches(op, traced, grads)
@@ -46,40 +51,25 @@ def _by_recomputing(op: Step, grads: Sequence[Operand | None]) -> list[Any]:
                 f"computed again because it runs {name}. Export the function without randomness and side effects."
             )
     graph = graph_of(*grads)
+    if not getattr(graph, "keeps_values", True):
+        raise NoGradientError(f"XLA cannot differentiate {op.type} {op.name!r}: take the gradient without jit_compile")
     # Updates wait for the gradients, so this keeps them from overtaking the original's reads.
     with graph.control_dependencies([original] if graph is original.graph else []):
         inputs = [ops.identity(x) for x in op.inputs]
     outputs = replay(original.node_def, inputs, original.graph._functions)
     wanted = [x for x, needed in zip(inputs, op.needs, strict=True) if needed]
-    found = iter(_through(outputs, grads, wanted, stops=inputs))
+    found = iter(through(outputs, grads, wanted, stops=inputs))
     return [next(found) if needed else None for needed in op.needs]
 
 
-def _through(ys: Sequence[Any], grads: Sequence[Any], xs: Sequence[Any], stops: Sequence[Any] = ()) -> list[Any]:
-    seeds = [(y, grad) for y, grad in zip(ys, grads, strict=False) if grad is not None]
-    return backpropagate(steps_behind([y for y, _ in seeds], set(stops)), seeds, xs)
-
-
-def _recall(backward: Body, fetch: Callable[[Output], Operand], value: Output) -> Any:
-    """A value of the forward body, inside the backward one."""
-    with backward.tracing():
-        if value.dtype is dtypes.resource:
-            if value.op.type not in ("Identity", "IdentityN"):
-                raise NoGradientError(f"A gradient needs {value!r}, a resource that is made or chosen inside a body")
-            return convert(value.op.inputs[value.index])
-        recalled = fetch(value)
-        recalled.set_shape(value.shape)
-        return recalled
-
-
-def backward_branches(op: Step, forward: Branches, backward: Branches, grads: Sequence[Any]) -> list[list[Any]]:
+def _backward_branches(op: Step, forward: Branches, backward: Branches, grads: Sequence[Any]) -> list[list[Any]]:
     """Traces the gradient of each body. Gives, for each body, the gradient of each captured value."""
     needs = op.needs[len(op.needs) - len(forward.captures) :]
     found = []
     for source, body, outputs in zip(forward.bodies, backward.bodies, forward.outputs, strict=True):
         body.forward = (
             source,
-            functools.partial(_recall, body, lambda v: ops.identity(op.outputs[forward.positions[v]])),
+            functools.partial(recall, body, lambda v: ops.identity(op.outputs[forward.positions[v]])),
         )
         wanted = [source.captures[x] for x, needed in zip(forward.captures, needs, strict=True) if needed]
         with body.tracing():
@@ -87,14 +77,14 @@ def backward_branches(op: Step, forward: Branches, backward: Branches, grads: Se
             for seed, output in zip(seeds, outputs, strict=True):
                 if seed is not None and seed.shape is None:
                     seed.set_shape(output.shape)
-            results = iter(_through(outputs, seeds, wanted))
+            results = iter(through(outputs, seeds, wanted))
         found.append([next(results) if needed else None for needed in needs])
     return found
 
 
 def _of_branches(op: Step, forward: Branches, grads: Sequence[Any]) -> list[Any]:
     backward = Branches(graph_of(*grads), [f"{body.name}_gradient" for body in forward.bodies])
-    found = list(zip(*backward_branches(op, forward, backward, grads), strict=True))
+    found = list(zip(*_backward_branches(op, forward, backward, grads), strict=True))
     captured = op.inputs[len(op.inputs) - len(forward.captures) :]
     results: list[list[Any]] = [[] for _ in backward.bodies]
     for x, same in zip(captured, found, strict=True):
@@ -179,7 +169,7 @@ def _of_loop(op: Step, forward: Loop, grads: Sequence[Any]) -> list[Any]:
         history.following, popped = ops.tensor_list_pop_back(history.current, -1, value.dtype)
         return popped
 
-    backward.body.forward = forward.body, functools.partial(_recall, backward.body, pop)
+    backward.body.forward = forward.body, functools.partial(recall, backward.body, pop)
     carried = []
     for item in chosen:
         grad = grads[item.position]
@@ -189,7 +179,7 @@ def _of_loop(op: Step, forward: Loop, grads: Sequence[Any]) -> list[Any]:
     fixed = [index for index in range(len(forward.carried), len(op.inputs)) if op.needs[index]]
     sources = [item.current for item in chosen] + [_arguments(forward)[index] for index in fixed]
     with backward.body.tracing():
-        found = _through([item.following for item in chosen], [item.current for item in carried], sources)
+        found = through([item.following for item in chosen], [item.current for item in carried], sources)
         for item, source, gradient in zip(carried, sources, found, strict=False):
             item.following = filled_like(source, 0) if gradient is None else convert(gradient)  # type: ignore[assignment]
     sums = {
@@ -206,7 +196,7 @@ def _of_loop(op: Step, forward: Loop, grads: Sequence[Any]) -> list[Any]:
 
 
 def _sum_over_iterations(backward: Loop, x: Any, gradient: Operand) -> Callable[[], Operand]:
-    """Makes the loop add up the gradient of a value that all iterations share. The result is known once it is closed."""
+    """Makes the loop add up the gradient of a value that all iterations share. The sum exists once it is closed."""
     if not isinstance(gradient, IndexedSlices):
         running = backward.carry(filled_like(x, 0))
         with backward.body.tracing():

@@ -1,0 +1,107 @@
+"""A traced body that can be called again and again, at once or in any graph."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from ..core import attrs as attr_values
+from ..core import shapes
+from ..core.blame import explained
+from ..core.body import Body
+from ..core.eager import EAGER
+from ..core.op_defs import Call, OpDef
+from ..core.operand import Operand
+from ..core.operation import Output
+from ..dispatch import apply_traced, run_call
+from ..errors import OpError
+from .branches import results_of, unused_value
+
+# Below this many elements in all, handing the ops to other threads costs more than it gains.
+_SMALL_ELEMENTS = 200_000
+
+
+class Trace:
+    """A closed body. Its `inputs` are the explicit arguments, then those for the values that it captured."""
+
+    def __init__(self, body: Body, arguments: Sequence[Output], results: Sequence[Output], jit: bool = False) -> None:
+        self.body, self.bodies, self.jit = body, [body], jit
+        self.captures = list(body.captures)
+        self.inputs = [*arguments, *body.captures.values()]
+        self.result_count = len(results)
+        inner = body.inner_values()
+        with body.tracing():
+            self.results = [body.after_effects(value) for value in results or [unused_value()]]
+        # For gradients, a second form of the function gives out all its inner values too. See `Branches`.
+        self.outputs = [*self.results, *inner]
+        self.positions = {value: len(self.results) + index for index, value in enumerate(inner)}
+        self.gradients: dict[Any, Any] = {}
+
+    @functools.cached_property
+    def plain(self) -> Any:
+        """The FunctionDef with just the results."""
+        return self.body.as_function(self.inputs, self.results)
+
+    @functools.cached_property
+    def _full(self) -> Any:
+        return self.body.as_function(self.inputs, self.outputs)
+
+    def install(self, target: Any, function: Any = None) -> str:
+        """Makes the function known where it is to be called, and gives its name."""
+        function = self.plain if function is None else function
+        if target is EAGER:
+            EAGER.hold_functions([*self.body._functions.values(), function], self)
+        else:
+            self.body.share_with(target, function)
+        return function.signature.name
+
+    def _eager_call(self, function: Any) -> Call:
+        self.install(EAGER, function)
+        attrs: dict[str, Any] = {"_XlaMustCompile": True} if self.jit else {}
+        call = Call(OpDef(function.signature), [value.dtype for value in self.inputs], None, attrs)
+        settings = {"config_proto": "", "executor_type": self._executor()}  # any config turns the optimizer on
+        call.eager = call.encode(**{key: attr_values.encode("string", value, key) for key, value in settings.items()})
+        call.is_function = True
+        call.traced = self
+        return call
+
+    def _executor(self) -> str:
+        """The single-threaded one is quicker to start, but runs no loop or branch well."""
+        sizes = [math.prod(value.shape) if shapes.is_known(value.shape) else 1 for value in self.outputs]
+        is_small = sum(sizes) < _SMALL_ELEMENTS and not self.body._functions and not self.jit
+        is_sized = all(shapes.is_known(value.shape) for value in self.outputs) or len(self.outputs) < 16
+        return "SINGLE_THREADED_EXECUTOR" if is_small and is_sized else ""
+
+    @functools.cached_property
+    def _plain_call(self) -> Call:
+        return self._eager_call(self.plain)
+
+    @functools.cached_property
+    def _full_call(self) -> Call:
+        return self._eager_call(self._full)
+
+    def call(self, target: Any, arguments: Sequence[Operand], is_recorded: bool) -> Sequence[Operand]:
+        """The results for arguments that are already where the call goes."""
+        inputs = [*arguments, *self.captures]
+        if target is EAGER:
+            try:
+                outputs = run_call(self._full_call if is_recorded else self._plain_call, inputs)
+            except OpError as error:
+                raise explained(self.body, error) from None
+            return outputs[: self.result_count]
+        # XLA would compute the inner values whether or not a run needs them.
+        keeps_values = getattr(target, "keeps_values", True) and not self.jit
+        outputs = self.outputs if keeps_values else self.results
+        attrs = {
+            "Tout": [value.dtype for value in outputs],
+            "f": self.install(target, self._full if keeps_values else None),
+        }
+        op_type = "StatefulPartitionedCall" if self.body.effect else "PartitionedCall"
+        with target.as_default(), target.control_dependencies(self.body.outer_waits):
+            attrs |= {"_XlaMustCompile": True} if self.jit else {}
+            found = apply_traced(self, op_type, (inputs,), attrs, self.body.name)
+            for output, source in zip(found, outputs, strict=True):
+                output.set_shape(source.shape)
+            return results_of(found, self.results)[: max(self.result_count, 1)]

@@ -1,0 +1,162 @@
+"""The place where ops run at once."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import os
+import threading
+import weakref
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, NoReturn
+
+from . import devices, scopes
+from .arrays import Array
+from .config import make_config, making_devices
+from .connection import Device, claim_threads, read_devices
+from .defaults import get_default_graph
+from .dtypes import DType
+from .graph import import_function
+from .native import NULL, Pointer, checked, ffi, kept_error, lib, own
+from .op_defs import Call, op_def
+from .protos import Message
+from .tensor import Tensor
+
+_execute, _delete, _new, _open_scopes = lib.tfc_execute, lib.TFE_DeleteTensorHandle, object.__new__, scopes.by_graph.get
+
+
+class EagerContext:
+    """Takes ops as a graph does, and runs them. There is one, which is never freed, so no tensor can outlive it."""
+
+    def __init__(self) -> None:
+        self._c: Pointer | None = None
+        self._config = make_config()
+        # For the bodies that are traced here.
+        self.operation_count = 0
+        self._running_on: dict[int, frozenset[str]] = {}
+        self._lock = threading.RLock()
+        self._function_users: collections.Counter[str] = collections.Counter()
+
+    def configure(self, config: Message) -> None:
+        with self._lock:
+            if self._c is not None and config != self._config:
+                raise RuntimeError("Eager options have to be set before the first op runs at once")
+            self._config = config
+
+    def start(self) -> Pointer:
+        claim_threads()
+        with self._lock:
+            if self._c is None:
+                options = own(lib.TFE_NewContextOptions(), lib.TFE_DeleteContextOptions)
+                serialized = self._config.SerializeToString()
+                checked(lib.TFE_ContextOptionsSetConfig, options, serialized, len(serialized))
+                with making_devices(self._config):
+                    self._c = checked(lib.TFE_NewContext, options)
+        return self._c
+
+    def list_devices(self) -> list[Device]:
+        return read_devices(checked(lib.TFE_ContextListDevices, self.start()))
+
+    def restart_random_ops(self) -> None:
+        """A random op's position in its sequence lives in its cached kernel."""
+        if self._c is not None:
+            lib.TFE_ContextClearCaches(self._c)
+
+    def hold_functions(self, functions: Sequence[Message], owner: object) -> None:
+        """Makes the functions callable for as long as `owner` lives."""
+        context = self.start()
+        with self._lock:
+            for function in functions:
+                name = function.signature.name
+                self._function_users[name] += 1
+                if not lib.TFE_ContextHasFunction(context, name.encode()):
+                    checked(lib.TFE_ContextAddFunction, context, import_function(function))
+        weakref.finalize(owner, self._release_functions, [f.signature.name for f in functions]).atexit = False
+
+    def _release_functions(self, names: Iterable[str]) -> None:
+        with self._lock:
+            for name in names if self._c else ():
+                self._function_users[name] -= 1
+                if not self._function_users[name]:
+                    del self._function_users[name]
+                    checked(lib.TFE_ContextRemoveFunction, self._c, name.encode())
+
+    # What a graph offers too
+
+    def as_default(self) -> AbstractContextManager[object]:
+        return scopes.setting(scopes.block, self)
+
+    def name_scope(self, name: str | None) -> AbstractContextManager[str]:
+        return contextlib.nullcontext(f"{name}/" if name else "")
+
+    def control_dependencies(self, control_inputs: Any) -> AbstractContextManager[object]:
+        return contextlib.nullcontext()
+
+    @property
+    def seed(self) -> int | None:
+        return get_default_graph().seed
+
+    @property
+    def _collections(self) -> dict[Any, list[Any]]:
+        return {}  # a global list would keep every eager variable alive
+
+    def _as_operation(self, obj: Any) -> NoReturn:
+        self._take(obj)
+
+    def _take(self, value: Any) -> NoReturn:
+        raise ValueError(f"{value!r} belongs to a graph, so an op that runs at once cannot use it")
+
+    def _constant(self, array: Array, dtype: DType, name: str | None) -> Tensor:
+        return Tensor._of_array(array, dtype)
+
+    def _copy(self, node: Message, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
+        if node.op == "Const":
+            return [Tensor._from_proto(node.attr["value"].tensor)]
+        return self._apply(op_def(node.op).call_like(node, inputs), inputs, None) or ()
+
+    def _apply(self, call: Call, inputs: Sequence[Tensor], name: str | None) -> Any:
+        handles = [tensor._handle for tensor in inputs]
+        device = _requested_device() if _open_scopes() else NULL
+        if len(call.output_dtypes) == 1:  # Tensor._of_handle by hand, as every microsecond shows here
+            handle = _execute(self._c or self.start(), call.eager, handles, len(handles), device, NULL, 1)
+            if not handle:
+                raise kept_error()
+            tensor = _new(Tensor)
+            tensor._handle, tensor.dtype, tensor._shape = own(handle, _delete), call.output_dtypes[0], None
+            return (tensor,)
+        outputs = ffi.new("TFE_TensorHandle*[]", len(call.output_dtypes) + 1)
+        if not _execute(self._c or self.start(), call.eager, handles, len(handles), device, outputs, len(outputs) - 1):
+            raise kept_error()
+        results = tuple(map(Tensor._of_handle, outputs, call.output_dtypes))
+        return results if call.definition.outputs else None
+
+
+def _requested_device() -> Any:
+    device = scopes.of(get_default_graph()).device
+    if not device:
+        return NULL
+    present = [found.name for found in EAGER.list_devices()]
+    if not (EAGER._config.allow_soft_placement or any(devices.matches(device, name) for name in present)):
+        raise ValueError(f"There is no device {device}. There are: {', '.join(present)}")
+    return device.encode()
+
+
+EAGER = Tensor._home = EagerContext()
+
+
+def _after_fork() -> None:
+    EAGER._c, EAGER._lock = None, threading.RLock()  # `start` refuses if the parent had started threads
+
+
+os.register_at_fork(after_in_child=_after_fork)
+
+
+def eager(**options: Any) -> AbstractContextManager[object]:
+    """A block in which every op runs at once, unless one of its inputs is in a graph.
+
+    The options are those of `Session`. They hold for the whole process, and must come before its first eager op.
+    """
+    if options:
+        EAGER.configure(make_config(**options))
+    return EAGER.as_default()
