@@ -1,5 +1,6 @@
 """Evaluates a case such as `lambda tf, x: tf.tanh(x)` with tf_cffi and with the official package."""
 
+import contextlib
 import linecache
 
 import numpy as np
@@ -9,6 +10,8 @@ import tf_cffi
 
 # What the graph knows of each input: its shape, only its rank, or nothing.
 STATIC_SHAPES = {"shape": lambda shape: shape, "rank": lambda shape: [None] * len(shape), "nothing": lambda shape: None}
+# In place of those, the inputs can be Tensors: inside `tf.eager()`, or in no block, where constants must follow them.
+EAGER_MODES = {"eager": tf_cffi.eager, "tensors": contextlib.nullcontext}
 
 
 def floats(*shape, dtype=np.float32):
@@ -33,17 +36,32 @@ def table(*rows):
     return pytest.mark.parametrize(("case", "arguments"), [pytest.param(c, rest, id=source(c)) for c, *rest in rows])
 
 
+def as_list(results):
+    return list(results) if isinstance(results, list | tuple) else [results]
+
+
 def build(tf, case, inputs, known="shape"):
     """The graph of a case, its placeholders and the list of its results."""
     graph = tf.Graph()
     with graph.as_default():
         placeholders = [tf.placeholder(value.dtype, STATIC_SHAPES[known](value.shape)) for value in inputs]
         results = case(tf, *placeholders)
-    return graph, placeholders, list(results) if isinstance(results, list | tuple) else [results]
+    return graph, placeholders, as_list(results)
+
+
+def run_at_once(case, inputs, mode):
+    tf_cffi.set_random_seed(None)  # seeded ops start over, as in a new session
+    with EAGER_MODES[mode]():
+        results = as_list(case(tf_cffi, *map(tf_cffi.Tensor, inputs)))
+    assert tf_cffi.get_default_graph().get_operations() == []
+    assert all(isinstance(result, tf_cffi.Tensor) for result in results)
+    return [(result.numpy(), result.dtype.name, result.shape) for result in results]
 
 
 def evaluate(tf, case, inputs, known="shape"):
     """The value, dtype name and static shape of each result of a case. `tf` is tf_cffi or `tensorflow.compat.v1`."""
+    if known in EAGER_MODES:
+        return run_at_once(case, inputs, known)
     graph, placeholders, results = build(tf, case, inputs, known)
     with tf.Session(graph=graph) as session:
         values = session.run(results, dict(zip(placeholders, inputs, strict=True)))
@@ -66,9 +84,21 @@ def assert_describes(static_shape, value):
         assert all(size in (None, real) for size, real in zip(static_shape, np.shape(value), strict=True))
 
 
+_official_results = {}
+
+
+def official_result(official, case, inputs, known):
+    """Always from a graph. The eager modes share the result for known shapes."""
+    known = "shape" if known in EAGER_MODES else known
+    key = case, known, *((value.dtype, value.shape, value.tobytes()) for value in inputs)
+    if key not in _official_results:
+        _official_results[key] = evaluate(official.compat.v1, case, inputs, known)
+    return _official_results[key]
+
+
 def assert_matches_official(official, case, inputs, known="shape"):
     """Same values and dtypes, and static shapes that are true and say at least as much."""
-    ours, theirs = (evaluate(tf, case, inputs, known) for tf in (tf_cffi, official.compat.v1))
+    ours, theirs = evaluate(tf_cffi, case, inputs, known), official_result(official, case, inputs, known)
     for (value, dtype, shape), (expected_value, expected_dtype, expected_shape) in zip(ours, theirs, strict=True):
         assert dtype == expected_dtype
         assert_same_values(value, expected_value)

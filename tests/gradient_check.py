@@ -4,8 +4,10 @@ import dataclasses
 from collections.abc import Callable
 
 import numpy as np
+from comparison import STATIC_SHAPES, as_list
 
 import tf_cffi as tf
+from tf_cffi.core import scopes
 
 
 @dataclasses.dataclass
@@ -13,7 +15,8 @@ class Case:
     """`function` maps the inputs to one tensor or several. Float and complex inputs are differentiated.
 
     `second` also checks the gradient of the gradient. `known` lists what the graph is told of the inputs' shapes, in
-    turn. `none` holds the positions of the inputs whose gradient must be None.
+    turn. `none` holds the positions of the inputs whose gradient must be None. `traced` is for ops that exist only in
+    graphs: under a tape, the function is called through `tf.function`.
     """
 
     function: Callable
@@ -21,6 +24,7 @@ class Case:
     second: bool = True
     known: tuple = ("shape", "rank", "nothing")
     none: tuple = ()
+    traced: bool = False
 
 
 def case(function, *inputs, **options):
@@ -43,9 +47,6 @@ def spaced(*shape, dtype=np.float64):
     return ((np.random.default_rng(size).permutation(size) - size // 2 + 0.5) / 4).reshape(shape).astype(dtype)
 
 
-STATIC_SHAPES = {"shape": lambda shape: shape, "rank": lambda shape: [None] * len(shape), "nothing": lambda shape: None}
-
-
 def is_continuous(value):
     return tf.as_dtype(value.dtype).is_floating or tf.as_dtype(value.dtype).is_complex
 
@@ -62,8 +63,8 @@ def projected(values, seed):
     return total
 
 
-def as_list(results):
-    return list(results) if isinstance(results, list | tuple) else [results]
+def or_zeros(gradients, xs):
+    return [tf.zeros_like(x) if gradient is None else gradient for gradient, x in zip(gradients, xs, strict=True)]
 
 
 def graph_derivatives(case, known):
@@ -73,30 +74,43 @@ def graph_derivatives(case, known):
     for order in range(1 + case.second):
         gradients = tf.gradients(objective, xs)
         assert order or all(gradients[position] is None for position in case.none)
-        orders.append((objective, [tf.zeros_like(x) if g is None else g for x, g in zip(xs, gradients, strict=True)]))
+        orders.append((objective, or_zeros(gradients, xs)))
         if all(gradient is None for gradient in gradients):
             break
         objective = projected(gradients, 5)
     return xs, orders
 
 
-def check_directions(case, evaluate):
-    """`evaluate(inputs)` gives (objective, gradients) for each order."""
+def taped_objective(function, xs, order):
+    """What the derivative of this order, from 0, is taken of. Each order has a tape inside that of the next."""
+    if not order:
+        return projected(as_list(function(*xs)), 0)
+    return projected(taped_gradients(function, xs, order - 1), 5)
+
+
+def taped_gradients(function, xs, order):
+    with tf.GradientTape() as tape:
+        tape.watch([x for x in xs if is_continuous(x)])
+        objective = tf.convert_to_tensor(taped_objective(function, xs, order), tf.float64)
+    return tape.gradient(objective, xs)
+
+
+def check_directions(case, at_point, objectives):
+    """`at_point` has the gradients of each order, and `objectives(inputs)` gives what they are the gradients of."""
     is_single = any(value.dtype in (np.float32, np.complex64) for value in case.inputs)
     step, tolerance = (4e-3, 2e-2) if is_single else (1e-6, 1e-5)
-    at_point = evaluate(case.inputs)
     for position, value in enumerate(case.inputs):
         if not is_continuous(value) or position in case.none:
             continue
         direction = normal(*value.shape, dtype=value.dtype, seed=11 + position)
         ahead, behind = (
-            evaluate([*case.inputs[:position], value + sign * step * direction, *case.inputs[position + 1 :]])
+            objectives([*case.inputs[:position], value + sign * step * direction, *case.inputs[position + 1 :]])
             for sign in (1, -1)
         )
-        for order, (_, gradients) in enumerate(at_point):
+        for order, gradients in enumerate(at_point):
             gradient = np.asarray(gradients[position])
             assert (gradient.shape, gradient.dtype) == (value.shape, value.dtype)
-            expected = (ahead[order][0] - behind[order][0]) / (2 * step)
+            expected = (ahead[order] - behind[order]) / (2 * step)
             scale = max(np.linalg.norm(gradient.ravel()), 0.01)
             message = f"derivative {order + 1} for input {position}"
             actual = np.vdot(gradient, direction).real
@@ -120,6 +134,24 @@ def check_in_graph(op_type, case):
             bodies = [function.node_def for function in graph._functions.values()]
             used = {op.type for op in graph.get_operations()} | {node.op for nodes in bodies for node in nodes}
             assert op_type in used, "the case does not use the op that it is listed for"
-            check_directions(
-                case, lambda values, xs=xs, orders=orders: session.run(orders, dict(zip(xs, values, strict=True)))
-            )
+
+            def run(values, xs=xs, orders=orders):  # always the same fetches, which the session prepares once
+                return list(zip(*session.run(orders, dict(zip(xs, values, strict=True))), strict=True))
+
+            check_directions(case, run(case.inputs)[1], lambda values, run=run: run(values)[0])
+
+
+def check_under_tapes(op_type, case):
+    function, used = tf.function(case.function) if case.traced else case.function, set()
+    orders, xs = range(1 + case.second), [tf.Tensor(value) for value in case.inputs]
+
+    def objectives(values):
+        return [float(taped_objective(function, [*map(tf.Tensor, values)], order)) for order in orders]
+
+    with tf.eager():
+        with scopes.setting(scopes.recorders, (lambda call, inputs, outputs: used.add(call.type),)):
+            found = [taped_gradients(function, xs, order) for order in orders]
+        assert case.traced or op_type in used, "the case does not use the op that it is listed for"
+        assert all(found[0][position] is None for position in case.none)
+        check_directions(case, [or_zeros(gradients, xs) for gradients in found], objectives)
+    assert tf.get_default_graph().get_operations() == []

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from comparison import (
+    EAGER_MODES,
     assert_gradients_match_official,
     assert_matches_official,
     assert_same_values,
@@ -27,14 +28,15 @@ BINARY = """add atan2 div div_no_nan divide equal floordiv floormod greater grea
 REDUCTIONS = ["reduce_sum", "reduce_mean", "reduce_prod", "reduce_max", "reduce_min", "reduce_logsumexp"]
 
 
-def test_elementwise_functions(official):
+@pytest.mark.parametrize("known", ["shape", *EAGER_MODES])
+def test_elementwise_functions(official, known):
     def case(tf, x, y):
         return [getattr(tf, name)(x) for name in UNARY.split()] + [getattr(tf, name)(x, y) for name in BINARY.split()]
 
-    assert_matches_official(official, case, [MATRIX, VECTOR])
+    assert_matches_official(official, case, [MATRIX, VECTOR], known)
 
 
-@pytest.mark.parametrize("known", ["shape", "rank", "nothing"])
+@pytest.mark.parametrize("known", ["shape", "rank", "nothing", *EAGER_MODES])
 @pytest.mark.parametrize("axis", [None, 0, -1, [0, 2], (), np.int64(1)], ids=str)
 def test_reductions(official, axis, known):
     def case(tf, x):
@@ -44,6 +46,7 @@ def test_reductions(official, axis, known):
     assert_matches_official(official, case, [CUBE], known)
 
 
+@pytest.mark.parametrize("known", ["shape", "eager"])
 @table(
     (
         lambda tf: [
@@ -68,11 +71,11 @@ def test_reductions(official, axis, known):
     (lambda tf: [tf.stack([1, 2]), tf.stack([]), tf.reduce_sum([[1, 2]]), tf.matmul([[1.0]], [[2.0]])],),
     (lambda tf: [tf.placeholder_with_default([1, 2], shape) for shape in ([None], None)],),
 )
-def test_functions_of_python_values(official, case, arguments):
-    assert_matches_official(official, case, arguments)
+def test_functions_of_python_values(official, case, arguments, known):
+    assert_matches_official(official, case, arguments, known)
 
 
-@pytest.mark.parametrize("known", ["shape", "nothing"])
+@pytest.mark.parametrize("known", ["shape", "nothing", *EAGER_MODES])
 @table(
     (lambda tf, x, y: [x + y, x - y, x * y, x / y, x // y, x % y, abs(x) ** y, -x], MATRIX, VECTOR),
     (lambda tf, x: [2 + x, 2 - x, 2 * x, 2 / x, 2 // x, 2 % x, 2**x, VECTOR - x, x + [1, 2, 3]], MATRIX),  # noqa: RUF005
@@ -124,7 +127,7 @@ def test_functions_of_tensors(official, case, arguments, known):
     assert_matches_official(official, case, arguments, known)
 
 
-@pytest.mark.parametrize("known", ["shape", "rank"])
+@pytest.mark.parametrize("known", ["shape", "rank", *EAGER_MODES])
 @table(
     (lambda tf, x, i: [tf.gather(x, i, batch_dims=1), tf.gather(x, i, batch_dims=-1)], CUBE, integers(2, 4, below=3)),
     (lambda tf, x, i: tf.gather_nd(x, i, batch_dims=1), CUBE, integers(2, 5, 2, below=3)),
@@ -140,23 +143,28 @@ def test_functions_that_need_a_rank(official, case, arguments, known):
     assert_matches_official(official, case, arguments, known)
 
 
+@pytest.mark.parametrize("known", ["shape", "eager"])
 @pytest.mark.parametrize(("graph_seed", "seed"), [(1, 2), (None, 2), (0, 0), (2**40, -3)])
-def test_seeded_random_numbers_are_the_official_ones(official, graph_seed, seed):
+def test_seeded_random_numbers_are_the_official_ones(official, graph_seed, seed, known):
     def case(tf, n):
-        tf.set_random_seed(graph_seed)
-        return [
-            tf.random_normal([2, 3], seed=seed),
-            tf.random_normal([n], 1.0, 0.5, tf.float64, seed),
-            tf.truncated_normal([4], stddev=0.1, seed=seed),
-            tf.random_uniform([], seed=seed),
-            tf.random_uniform([4], maxval=3, seed=seed),
-            tf.random_uniform([n, 2], -1, 2, seed=seed),
-            tf.random_uniform([4], 3, 100, tf.int64, seed),
-            tf.random_shuffle(tf.range(9), seed),
-            tf.multinomial(MATRIX, 4, seed),
+        draws = [
+            lambda: tf.random_normal([2, 3], seed=seed),
+            lambda: tf.random_normal([n], 1.0, 0.5, tf.float64, seed),
+            lambda: tf.truncated_normal([4], stddev=0.1, seed=seed),
+            lambda: tf.random_uniform([], seed=seed),
+            lambda: tf.random_uniform([4], maxval=3, seed=seed),
+            lambda: tf.random_uniform([n, 2], -1, 2, seed=seed),
+            lambda: tf.random_uniform([4], 3, 100, tf.int64, seed),
+            lambda: tf.random_shuffle(tf.range(9), seed),
+            lambda: tf.multinomial(MATRIX, 4, seed),
         ]
+        results = []
+        for draw in draws:
+            tf.set_random_seed(graph_seed)  # or else eager ops with the same seeds would continue one sequence
+            results.append(draw())
+        return results
 
-    assert_matches_official(official, case, [TWO])
+    assert_matches_official(official, case, [TWO], known)
 
 
 @pytest.mark.parametrize("graph_seed", [5, None])
@@ -180,6 +188,7 @@ def test_gradients_at_ties_and_zeros(official, case, arguments):
     assert_gradients_match_official(official, case, arguments)
 
 
+@pytest.mark.parametrize("known", ["shape", *EAGER_MODES])
 @table(
     (lambda tf, x: tf.where(x > 0, x, 0), np.maximum(MATRIX, 0)),
     (lambda tf, x: tf.where([True, False, True], x, -x), MATRIX * np.float32([1, -1, 1])),
@@ -187,8 +196,8 @@ def test_gradients_at_ties_and_zeros(official, case, arguments):
     (lambda tf, x: tf.reduce_variance(x, 1), MATRIX.var(1)),
     (lambda tf, x: tf.reduce_std(x), MATRIX.std()),
 )
-def test_what_goes_beyond_the_top_level_of_v1(case, arguments):
-    [(value, _, _)] = evaluate(tf, case, [MATRIX])
+def test_what_goes_beyond_the_top_level_of_v1(case, arguments, known):
+    [(value, _, _)] = evaluate(tf, case, [MATRIX], known)
     assert_same_values(value, *arguments)
 
 
@@ -209,17 +218,26 @@ def test_static_knowledge_saves_nodes(case, arguments):
     assert [operation.type for operation in graph.get_operations()[1:]] == arguments[0]
 
 
-def test_helper_constants_go_to_the_graph_of_the_inputs(graph):
-    other, (x, n), _ = build(tf, lambda tf, x, n: [], [SQUARE, TWO], "rank")
-    results = [
+def with_helper_constants(tf, x, n):
+    return [
         *(tf.zeros([n, 2]), tf.ones_like(x, tf.int32), tf.range(n), tf.linspace(0.0, 1.0, n), tf.eye(n, 2, [2])),
         *(tf.one_hot([1], n), tf.sequence_mask([1], n), tf.where([True, False, True], x, 0), tf.transpose(x)),
-        *(tf.random_uniform([n], 1, 2), tf.random_normal([2], x), tf.matmul(SQUARE, x), tf.split(SQUARE, [n, 1])[0]),
-        *(tf.reduce_sum(SQUARE, n), tf.clip_by_value(SQUARE, x, 1), tf.gather_nd(x, [[0]] * 3, batch_dims=1)),
+        *(tf.random_uniform([n], 1, 2), tf.random_normal([3], x), tf.matmul(SQUARE, x), tf.split(SQUARE, [n, 1])[0]),
+        *(tf.reduce_sum(CUBE, n), tf.clip_by_value(SQUARE, x, 1), tf.gather_nd(x, [[0]] * 3, batch_dims=1)),
         *(x[n, [0, -1]], x[[True, False, True]], tf.nn.dropout(x, rate=0.5), tf.size(x)),
     ]
+
+
+def test_helper_constants_go_to_the_graph_of_the_inputs(graph):
+    other, (x, _), results = build(tf, with_helper_constants, [SQUARE, TWO], "rank")
     assert {result.op.graph for result in results} == {other}
     assert tf.group(x).graph is other
+    assert graph.get_operations() == []
+
+
+def test_helper_constants_follow_tensors(graph):
+    results = with_helper_constants(tf, tf.Tensor(SQUARE), tf.Tensor(TWO))
+    assert {type(result) for result in results} == {tf.Tensor}
     assert graph.get_operations() == []
 
 

@@ -5,7 +5,7 @@ import pkgutil
 
 import gradient_cases
 import pytest
-from gradient_check import check_in_graph
+from gradient_check import check_in_graph, check_under_tapes
 
 import tf_cffi as tf
 
@@ -22,9 +22,10 @@ ALL_CASES = [
 BUILT_IN_RULES = tf.autodiff.differentiable_ops()  # before any test registers its own
 
 
+@pytest.mark.parametrize("check", [check_in_graph, check_under_tapes], ids=["graph", "eager"])
 @pytest.mark.parametrize(("op_type", "case"), ALL_CASES)
-def test_rule_in_a_graph(op_type, case):
-    check_in_graph(op_type, case)
+def test_rule(op_type, case, check):
+    check(op_type, case)
 
 
 def test_every_rule_has_a_case():

@@ -3,6 +3,7 @@ import importlib
 import numpy as np
 import pytest
 from comparison import (
+    EAGER_MODES,
     assert_gradients_match_official,
     assert_matches_official,
     assert_same_values,
@@ -41,7 +42,7 @@ def sparse_loss(tf, labels, logits):
     return tf.nn.sparse_softmax_cross_entropy_with_logits(labels=labels, logits=logits)
 
 
-@pytest.mark.parametrize("known", ["shape", "rank", "nothing"])
+@pytest.mark.parametrize("known", ["shape", "rank", "nothing", *EAGER_MODES])
 @table(
     (lambda tf, x: [getattr(tf.nn, name)(x) for name in ACTIVATIONS.split()], MATRIX),
     (
@@ -63,7 +64,7 @@ def sparse_loss(tf, labels, logits):
     (lambda tf, x: [*tf.nn.moments(x, [0, 1]), *tf.nn.moments(x, [-1], keep_dims=True)], CUBE),
     (lambda tf, x: tf.nn.moments(x, [0]), (100 * floats(50, 2)).astype(np.float16)),
     (lambda tf, x, v: tf.nn.batch_normalization(x, v, v * v, -v, 2 * v, 1e-3), CUBE, floats(4)),
-    (lambda tf, x: tf.nn.batch_normalization(x, 0.5, tf.constant(2.0), None, None, 1e-3), CUBE),
+    (lambda tf, x, v: tf.nn.batch_normalization(x, 0.5, v, None, None, 1e-3), CUBE, np.float32(2)),
     (lambda tf, x, i: [tf.nn.embedding_lookup(x, i), tf.nn.embedding_lookup([x], i)], CUBE, integers(3, 2, below=2)),
     (lambda tf, x: [*tf.nn.top_k(x, 2), tf.nn.top_k(x).indices, tf.nn.in_top_k(x, [0, 2], 2)], MATRIX),
     (lambda tf, y, x: tf.nn.sigmoid_cross_entropy_with_logits(labels=y, logits=x), BITS, EXTREMES),
@@ -77,7 +78,7 @@ def test_layers(official, case, arguments, known):
     assert_matches_official(official, case, arguments, known)
 
 
-@pytest.mark.parametrize("known", ["shape", "rank"])
+@pytest.mark.parametrize("known", ["shape", "rank", *EAGER_MODES])
 @table(
     (lambda tf, x: [tf.nn.softmax(x, 0), tf.nn.softmax(x, dim=2), tf.nn.log_softmax(x, -2)], CUBE),
     (lambda tf, y, x: dense_loss(tf, y, x, axis=1), distributions(2, 3, 4, axis=1), CUBE),

@@ -2,6 +2,7 @@ import inspect
 
 import numpy as np
 import pytest
+from comparison import EAGER_MODES, evaluate
 from support import run_python
 
 import tf_cffi as tf
@@ -120,22 +121,27 @@ def test_every_op_that_needs_only_its_definition_can_be_built(public_op_types):
     assert built >= 1400
 
 
-def test_python_values_take_the_dtype_that_other_inputs_imply(session):
-    x = tf.constant([1, 2], tf.float64)
-    results = [ops.add_v2(x, 0.1), ops.sub(1, x), ops.add_n([[1, 1], x]), ops.select_v2([True, False], 7, x)]
-    assert {result.dtype for result in results} == {tf.float64}
-    assert [value.tolist() for value in session.run(results)] == [[1.1, 2.1], [0, -1], [2, 3], [7, 2]]
+@pytest.mark.parametrize("known", ["shape", *EAGER_MODES])
+def test_python_values_take_the_dtype_that_other_inputs_imply(known):
+    def case(tf, x):
+        return [ops.add_v2(x, 0.1), ops.sub(1, x), ops.add_n([[1, 1], x]), ops.select_v2([True, False], 7, x)]
+
+    values, dtypes, _ = zip(*evaluate(tf, case, [np.array([1.0, 2.0])], known), strict=True)
+    assert set(dtypes) == {"float64"}
+    assert [value.tolist() for value in values] == [[1.1, 2.1], [0, -1], [2, 3], [7, 2]]
 
 
+@pytest.mark.parametrize("make", [tf.constant, tf.Tensor])
 @pytest.mark.parametrize("misfit", [1.5, 2**40, "one", 1j])
-def test_a_value_that_does_not_fit_is_refused(misfit):
+def test_a_value_that_does_not_fit_is_refused(misfit, make):
     with pytest.raises(TypeError, match="int32"):
-        ops.add_v2(tf.constant(1), misfit)
+        ops.add_v2(make(1), misfit)
 
 
-def test_inputs_of_two_dtypes_are_refused():
+@pytest.mark.parametrize("make", [tf.constant, tf.Tensor])
+def test_inputs_of_two_dtypes_are_refused(make):
     with pytest.raises(TypeError, match="float32"):
-        ops.mul(tf.constant(1), tf.constant(1.0))
+        ops.mul(make(1), make(1.0))
 
 
 def test_none_is_the_default_of_an_attribute():
@@ -153,6 +159,14 @@ def test_the_form_of_results(session):
     assert (unique.y.tolist(), unique.idx.tolist()) == ([5, 7], [0, 0, 1])
     assert [type(parts) for parts in (ops.split(0, [1, 2], 1), ops.split(0, [1, 2], 2))] == [list, list]
     assert isinstance(ops.no_op(), tf.Operation)
+
+
+def test_the_form_of_results_that_run_at_once():
+    with tf.eager():
+        unique = ops.unique([5, 5, 7])
+        assert (unique.y.numpy().tolist(), unique.idx.numpy().tolist()) == ([5, 7], [0, 0, 1])
+        assert [type(parts) for parts in (ops.split(0, [1, 2], 1), ops.split(0, [1, 2], 2))] == [list, list]
+        assert ops.no_op() is None
 
 
 @pytest.mark.usefixtures("official")  # its import registers ops that the C library lacks

@@ -2,7 +2,15 @@ import math
 
 import numpy as np
 import pytest
-from comparison import assert_describes, assert_matches_official, assert_same_values, evaluate, floats, table
+from comparison import (
+    EAGER_MODES,
+    assert_describes,
+    assert_matches_official,
+    assert_same_values,
+    evaluate,
+    floats,
+    table,
+)
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as st_numpy
@@ -37,13 +45,15 @@ def arrays_and_keys(draw, with_array):
 
 
 def assert_indexes_like_numpy(array, key, known, fed):
-    """With `fed`, each int and array in the key comes from a placeholder."""
+    """With `fed`, each int and array in the key is a placeholder, or a Tensor in the eager modes."""
 
     def operand(item):
         if isinstance(item, slice):
             return slice(operand(item.start), operand(item.stop), operand(item.step))
         if isinstance(item, np.ndarray) or (isinstance(item, int) and abs(item) < 2**62):
-            return tf.placeholder_with_default(item, [None] * np.ndim(item))
+            return (
+                tf.Tensor(item) if known in EAGER_MODES else tf.placeholder_with_default(item, [None] * np.ndim(item))
+            )
         return item
 
     [(value, _, shape)] = evaluate(tf, lambda tf, x: x[tuple(map(operand, key)) if fed else key], [array], known)
@@ -53,18 +63,19 @@ def assert_indexes_like_numpy(array, key, known, fed):
         assert shape == value.shape
 
 
-@settings(max_examples=200)
-@given(arrays_and_keys(with_array=False), st.sampled_from(["shape", "rank", "nothing"]), st.booleans())
+@settings(max_examples=300)
+@given(arrays_and_keys(with_array=False), st.sampled_from(["shape", "rank", "nothing", *EAGER_MODES]), st.booleans())
 def test_basic_keys(array_and_key, known, fed):
     assert_indexes_like_numpy(*array_and_key, known, fed)
 
 
-@settings(max_examples=200)
-@given(arrays_and_keys(with_array=True), st.sampled_from(["shape", "rank"]), st.booleans())
+@settings(max_examples=300)
+@given(arrays_and_keys(with_array=True), st.sampled_from(["shape", "rank", *EAGER_MODES]), st.booleans())
 def test_keys_with_an_array_or_a_mask(array_and_key, known, fed):
     assert_indexes_like_numpy(*array_and_key, known, fed)
 
 
+@pytest.mark.parametrize("known", ["shape", *EAGER_MODES])
 @pytest.mark.parametrize(
     "key",
     [
@@ -79,11 +90,11 @@ def test_keys_with_an_array_or_a_mask(array_and_key, known, fed):
     ],
     ids=str,
 )
-def test_keys_that_are_easy_to_get_wrong(key):
-    assert_indexes_like_numpy(CUBE, key, "shape", fed=False)
+def test_keys_that_are_easy_to_get_wrong(key, known):
+    assert_indexes_like_numpy(CUBE, key, known, fed=False)
 
 
-@pytest.mark.parametrize("known", ["shape", "rank", "nothing"])
+@pytest.mark.parametrize("known", ["shape", "rank", "nothing", *EAGER_MODES])
 @table(
     (lambda tf, x: [x[1], x[:, ::-1], x[..., None, -1], x[-1, 1:, :2]], CUBE),
     (lambda tf, x, i: [x[i], x[:, i:], x[0, : i + 1]], CUBE, np.int32(1)),
@@ -117,11 +128,14 @@ def test_mistakes_are_named(case, arguments):
         case(tf.constant(CUBE))
 
 
+@pytest.mark.parametrize("known", ["rank", *EAGER_MODES])
 @table(
     (lambda tf, x, i: x[i], np.int32(2)),
     (lambda tf, x, i: x[i], np.array([-3])),
     (lambda tf, x, mask: x[mask], np.array([True])),
 )
-def test_mistakes_that_only_the_run_can_see(case, arguments):
-    with pytest.raises(tf.errors.InvalidArgumentError):
-        evaluate(tf, case, [CUBE, *arguments], "rank")
+def test_mistakes_that_only_the_run_can_see(case, arguments, known):
+    with pytest.raises(
+        tf.errors.InvalidArgumentError if known == "rank" else (tf.errors.InvalidArgumentError, ValueError)
+    ):
+        evaluate(tf, case, [CUBE, *arguments], known)

@@ -63,11 +63,11 @@ def called(op_type):
 
 
 def two_ways(function, *inputs, **options):
-    return case(function, *inputs, known=("shape", "nothing"), **options)
+    return case(function, *inputs, known=("shape", "nothing"), traced=True, **options)
 
 
 def once(function, *inputs, **options):
-    return case(function, *inputs, known=("rank",), **options)
+    return case(function, *inputs, known=("rank",), traced=True, **options)
 
 
 CASES = {
@@ -85,6 +85,6 @@ CASES = {
         once(lambda x: tf.scan(lambda a, b: tf.tanh(a * b), x, reverse=True), W),
     ],
     "While": [once(lambda *inputs: recurrence(*inputs, checked), np.int32(2), X, W)],
-    "PartitionedCall": [case(called("PartitionedCall"), X, W, known=("shape",))],
-    "StatefulPartitionedCall": [case(called("StatefulPartitionedCall"), X, W, known=("rank",), second=False)],
+    "PartitionedCall": [case(called("PartitionedCall"), X, W, known=("shape",), traced=True)],
+    "StatefulPartitionedCall": [once(called("StatefulPartitionedCall"), X, W, second=False)],
 }

@@ -16,9 +16,9 @@ def from_a_variable(read):
 
         @tf.custom_gradient
         def stored(x):
-            with tf.control_dependencies([variable.assign(x, read_value=False)]):
+            with tf.control_dependencies([variable.assign(x, read_value=False)]), tf.GradientTape() as tape:
                 ys = read(variable.handle)
-            return ys, lambda *grads, variables: (tf.gradients(ys, variable, list(grads)), [None])
+            return ys, lambda *grads, variables: (tape.gradient(ys, [variable], list(grads)), [None])
 
         return stored(x)
 

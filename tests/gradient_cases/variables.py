@@ -12,10 +12,10 @@ def through_a_variable(x):
 
     @tf.custom_gradient
     def stored(x):
-        with tf.control_dependencies([variable.assign(x, read_value=False)]):
+        with tf.control_dependencies([variable.assign(x, read_value=False)]), tf.GradientTape() as tape:
             y = variable * variable
 
-        return y, lambda grad, variables: (tf.gradients(y, variable, grad), [None])
+        return y, lambda grad, variables: (tape.gradient(y, [variable], grad), [None])
 
     return stored(x)
 

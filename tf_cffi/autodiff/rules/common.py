@@ -23,10 +23,6 @@ def attrs_of(op: Step, *names: str) -> dict[str, Any]:
     return {name: op.get_attr(name) for name in names}
 
 
-def reshaped_like(gradient: Operand, x: Operand) -> Operand:
-    return gradient if gradient.shape == x.shape and shapes.is_known(x.shape) else ops.reshape(gradient, value_shape(x))
-
-
 def unbroadcast(gradient: Operand, x: Operand, *others: Operand) -> Operand:
     """Sums a gradient of the broadcast shape of `x` and `others` down to the shape of `x`."""
     if x.shape == ():

@@ -1,4 +1,4 @@
-"""TensorLists. A list's gradient is a list of the same length, in which an element that was never set counts as zero."""
+"""TensorLists. A list's gradient is a list of the same length, in which an element never set counts as zero."""
 
 from __future__ import annotations
 
@@ -22,7 +22,9 @@ def _row_shape(x: Operand) -> Any:
 @register("TensorListPushBack")
 def _push_back(op: Step, grad: Operand) -> Any:
     item = op.inputs[1]
-    return tuple(ops.tensor_list_pop_back(grad, value_shape(item), item.dtype))
+    rest, popped = ops.tensor_list_pop_back(grad, value_shape(item), item.dtype)
+    popped.set_shape(item.shape)  # inference does not read the shape input
+    return rest, popped
 
 
 @register("TensorListPopBack", takes_none=True)

@@ -12,7 +12,8 @@ from ...core.operand import Operand
 from ...dispatch import apply, constant_value
 from ..registry import NoGradientError, Step, register
 from ..sparse import value_shape
-from .common import attrs_of, reshaped_like
+from .common import attrs_of
+from .sizes import in_shape_of
 
 _WINDOW = ("ksize", "strides", "padding", "data_format")
 _TRANSPOSES = {
@@ -78,7 +79,7 @@ def _across_channels(op: Step, grad: Operand, depth: int) -> Operand:
     window = [1, 1, depth, 1]
     rows = ops.reshape(op.inputs[0], [-1, 1, depth, 1])
     maxima, grad = (ops.reshape(value, [-1, 1, 1, 1]) for value in (op.outputs[0], grad))
-    return reshaped_like(ops.max_pool_grad(rows, maxima, grad, window, window, "VALID"), op.inputs[0])
+    return in_shape_of(ops.max_pool_grad(rows, maxima, grad, window, window, "VALID"), op.inputs[0])
 
 
 @register("MaxPoolWithArgmax")

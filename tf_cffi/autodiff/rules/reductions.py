@@ -12,7 +12,8 @@ from ...core.operand import Operand
 from ...dispatch import constant_value
 from ..registry import Step, register
 from ..sparse import value_shape
-from .common import conj, reshaped_like
+from .common import conj
+from .sizes import in_shape_of
 
 
 def _static_axes(op: Step) -> list[int] | None:
@@ -99,11 +100,11 @@ def _prod(op: Step, grad: Operand) -> Any:
     elif axis.shape == ():
         others = _product_of_others(x, cast(axis, dtypes.int32))
     elif axes is not None and len(axes) == len(x.shape):
-        others = reshaped_like(_product_of_others(ops.reshape(x, [-1]), 0), x)
+        others = in_shape_of(_product_of_others(ops.reshape(x, [-1]), 0), x)
     else:
         listed, every = _computed_axes(op)
         order = ops.concat_v2([listed, ops.list_diff(every, listed)[0]], 0)
         moved = ops.transpose(x, order)
         lines = ops.reshape(moved, [ops.prod(ops.gather_v2(ops.shape(x), listed, 0), 0), ops.size(grad)])
-        others = ops.transpose(reshaped_like(_product_of_others(lines, 0), moved), ops.invert_permutation(order))
+        others = ops.transpose(in_shape_of(_product_of_others(lines, 0), moved), ops.invert_permutation(order))
     return _aligned(op, grad) * conj(others), None
