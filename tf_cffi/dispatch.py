@@ -27,6 +27,8 @@ from .core.tensor import Tensor
 _READY = (Output, Tensor)
 _PLAIN = frozenset({int, float, bool, str, bytes, type(None), np.ndarray})
 _body, _block, _recorders = scopes.body.get, scopes.block.get, scopes.recorders.get
+_EAGER_BLOCKS, _run_eagerly = (None, EAGER), EAGER._apply
+_eager_calls: dict[Any, Call] = {}  # for ops without attributes, by op type and dtypes
 
 
 class Results(tuple[Any, ...]):
@@ -38,6 +40,22 @@ class Results(tuple[Any, ...]):
 
 def apply(op_type: str, inputs: Sequence[Any], attrs: Mapping[str, Any], name: str | None = None) -> Any:
     """Applies an op to its inputs, given in the OpDef's order. An attribute of None takes its default."""
+    # Tensors of these dtypes have been through the checks below before: go straight to the kernel.
+    key: Any = [op_type]
+    for value in inputs:
+        if type(value) is not Tensor:
+            key = None
+            break
+        key.append(value.dtype)
+    else:
+        key = None if attrs or not inputs else tuple(key)
+        call = _eager_calls.get(key)
+        if call is not None and _body() is None and _block() in _EAGER_BLOCKS:
+            outputs = _run_eagerly(call, inputs, None)
+            for record in _recorders():
+                record(call, inputs, outputs)
+            return outputs[0]
+
     definition = op_def(op_type)
     target = target_of(inputs)
     lengths = None
@@ -52,6 +70,8 @@ def apply(op_type: str, inputs: Sequence[Any], attrs: Mapping[str, Any], name: s
     for record in _recorders():
         record(call, inputs, outputs)
     if call.has_one_output:
+        if key:
+            _eager_calls[key] = call
         return outputs[0]
     return call.arrange(outputs) if definition.outputs else outputs
 

@@ -78,7 +78,8 @@ def cast(x: TensorLike, dtype: DTypeLike, name: str | None = None) -> Operand:
 
 def add(x: TensorLike, y: TensorLike, name: str | None = None) -> Operand:
     """`x + y`. Strings are concatenated."""
-    return ops.add(x, y, name) if dtype_of(x, y) is dtypes.string else ops.add_v2(x, y, name)
+    dtype = x.dtype if isinstance(x, Operand) else dtype_of(x, y)
+    return ops.add(x, y, name) if dtype is dtypes.string else ops.add_v2(x, y, name)
 
 
 def add_n(inputs: Iterable[TensorLike], name: str | None = None) -> Operand:

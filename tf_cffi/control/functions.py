@@ -129,7 +129,8 @@ class Function:
                 None,
             )
             if len(args) > len(self.input_signature) or kwargs:
-                key = _signature_of((args[len(self.input_signature) :], kwargs), extra := [], nest.MAX_DEPTH)
+                extra: list[Any] = []
+                key = _signature_of((args[len(self.input_signature) :], kwargs), extra, nest.MAX_DEPTH)
                 if extra:
                     raise TypeError(f"{self.name} got tensors beyond its input signature")
         target = target_of(values, EAGER)
@@ -174,10 +175,11 @@ class Function:
 
 
 def _argument(target: Any, value: Any, dtype: DType | None) -> Operand:
-    if target is EAGER and not isinstance(value, Operand | list | tuple):
-        return Tensor(value, dtype)
-    if isinstance(value, Operand) and type(value) is Tensor and target is EAGER and dtype in (None, value.dtype):
-        return value
+    if target is EAGER:
+        if not isinstance(value, (Operand, list, tuple)):
+            return Tensor(value, dtype)
+        if type(value) is Tensor and (dtype is None or dtype is value.dtype):
+            return value
     with target.as_default():
         return convert(value, dtype)
 

@@ -111,11 +111,11 @@ def _over_rows(
         if known == {0}:  # only a trace can tell the results' dtypes and shapes
             return function(lambda: _over_rows(step, state, [convert(s) for s in sequences], 1, back_prop, name))()
         with outer.as_default():
-            current, rows = [convert(value) for value in state], []
+            current, outcomes = [convert(value) for value in state], []
             for row in zip(*[ops.unpack(sequence, len(sequence)) for sequence in sequences], strict=True):  # type: ignore[arg-type]
                 current, results = step(current, list(row))
-                rows.append(results)
-            stacked = [ops.pack(column) for column in zip(*rows, strict=True)]
+                outcomes.append(results)
+            stacked = [ops.pack(column) for column in zip(*outcomes, strict=True)]
             return stacked if back_prop else [ops.stop_gradient(value) for value in stacked]
     with outer.as_default(), outer.name_scope(name):
         # If the lengths differ at run time, the longest makes the others fail instead of being cut short.

@@ -9,18 +9,20 @@ from typing import Any
 
 from ..core import attrs as attr_values
 from ..core import shapes
-from ..core.blame import explained
+from ..core.blame import explained, made_by
 from ..core.body import Body
 from ..core.eager import EAGER
 from ..core.op_defs import Call, OpDef
 from ..core.operand import Operand
-from ..core.operation import Output
+from ..core.operation import Operation, Output
+from ..core.tensor import Tensor
 from ..dispatch import apply_traced, run_call
 from ..errors import OpError
 from .branches import results_of, unused_value
 
 # Below this many elements in all, handing the ops to other threads costs more than it gains.
 _SMALL_ELEMENTS = 200_000
+_FEW_OPS = 8
 
 
 class Trace:
@@ -82,10 +84,38 @@ class Trace:
     def _full_call(self) -> Call:
         return self._eager_call(self._full)
 
+    @functools.cached_property
+    def _few_ops(self) -> tuple[dict[Output, Tensor], list[Operation]] | None:
+        """The constants and the other ops, if running those one by one is quicker than waking a thread for a call."""
+        body = self.body
+        ops = [op for op in body.get_operations() if op.type not in ("Placeholder", "NoOp")]
+        working = [op for op in ops if op.type != "Const"]
+        # A random op's sequence belongs to its node, which an op that runs alone does not have.
+        is_plain = not (self.jit or body._functions or any(op.device or "seed" in op._definition.kinds for op in ops))
+        if not is_plain or sum(op.type != "Identity" for op in working) > _FEW_OPS:
+            return None
+        return {op.outputs[0]: op.get_attr("value") for op in ops if op.type == "Const"}, working
+
+    def _run_op_by_op(
+        self, inputs: Sequence[Any], constants: dict[Output, Tensor], ops: Sequence[Any]
+    ) -> list[Operand]:
+        values = dict(constants)
+        values.update(zip(self.inputs, inputs, strict=True))
+        for op in ops:
+            operands = [values[edge] for edge in op.inputs]
+            try:
+                outputs = operands if op.type == "Identity" else EAGER._apply(op._call, operands, None)
+            except OpError as error:
+                raise made_by(op, error) from None
+            values.update(zip(op.outputs, outputs or (), strict=True))
+        return [values[edge]._alias() for edge in self.results[: self.result_count]]
+
     def call(self, target: Any, arguments: Sequence[Operand], is_recorded: bool) -> Sequence[Operand]:
         """The results for arguments that are already where the call goes."""
         inputs = [*arguments, *self.captures]
         if target is EAGER:
+            if not is_recorded and self._few_ops is not None:
+                return self._run_op_by_op(inputs, *self._few_ops)
             try:
                 outputs = run_call(self._full_call if is_recorded else self._plain_call, inputs)
             except OpError as error:
@@ -94,7 +124,7 @@ class Trace:
         # XLA would compute the inner values whether or not a run needs them.
         keeps_values = getattr(target, "keeps_values", True) and not self.jit
         outputs = self.outputs if keeps_values else self.results
-        attrs = {
+        attrs: dict[str, Any] = {
             "Tout": [value.dtype for value in outputs],
             "f": self.install(target, self._full if keeps_values else None),
         }

@@ -21,7 +21,11 @@ def as_array(value: Any, dtype: DType | None = None) -> tuple[Array, DType]:
     Without a dtype, NumPy values keep theirs, Python ints become int32 (int64 if they need it) and floats float32.
     """
     kind = type(value)
-    if kind is float and dtype in (None, dtypes.float32) and -_FLOAT32_MAX <= value <= _FLOAT32_MAX:
+    if kind is np.ndarray and value.dtype.kind in "biufc" and value.flags.c_contiguous:
+        own = dtypes.from_numpy(value.dtype)
+        if (dtype is None or dtype is own) and value.dtype is own.numpy:
+            return value, own
+    if kind is float and (dtype is None or dtype is dtypes.float32) and -_FLOAT32_MAX <= value <= _FLOAT32_MAX:
         return np.array(value, np.float32), dtypes.float32
     if kind is int and (dtype is None or dtype is dtypes.int32) and -(2**31) <= value < 2**31:
         return np.array(value, np.int32), dtypes.int32

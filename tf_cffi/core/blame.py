@@ -24,7 +24,10 @@ def _blamed_op(graph: Graph, message: str) -> Operation | None:
 
 
 def explained(graph: Graph, error: errors.OpError) -> errors.OpError:
-    op = _blamed_op(graph, error.message)
+    return made_by(_blamed_op(graph, error.message), error)
+
+
+def made_by(op: Operation | None, error: errors.OpError) -> errors.OpError:
     if op and op._origin:
         file, line = op._origin
         error = type(error)(f'{error.message.rstrip()}\n  {op.type} {op.name!r} was made at File "{file}", line {line}')

@@ -116,7 +116,9 @@ class EagerContext:
         return self._apply(op_def(node.op).call_like(node, inputs), inputs, None) or ()
 
     def _apply(self, call: Call, inputs: Sequence[Tensor], name: str | None) -> Any:
-        handles = [tensor._handle for tensor in inputs]
+        handles = []
+        for tensor in inputs:  # quicker than a comprehension for so few
+            handles.append(tensor._handle)
         device = _requested_device() if _open_scopes() else NULL
         if len(call.output_dtypes) == 1:  # Tensor._of_handle by hand, as every microsecond shows here
             handle = _execute(self._c or self.start(), call.eager, handles, len(handles), device, NULL, 1)

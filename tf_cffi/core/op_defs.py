@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import functools
 import keyword
+import operator
 import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -17,6 +18,7 @@ from .native import c_string, ffi, lib, own, read_proto, take_buffer
 from .protos import Message
 
 _EMPTY_GRAPH = own(lib.TF_NewGraph(), lib.TF_DeleteGraph)
+_dtype_of = operator.attrgetter("dtype")
 _MAX_CACHED_CALLS = 512
 _MAX_OUTPUTS = 2**24
 
@@ -66,7 +68,7 @@ class OpDef:
 
     def bind(self, inputs: Sequence[Any], lengths: tuple[int, ...] | None, attrs: Mapping[str, Any]) -> Call:
         """The Call for these flat inputs. `lengths` is as in `Call`, or None when no input is a list."""
-        key: Any = (lengths, *[value.dtype for value in inputs], *attrs.items())
+        key: Any = (lengths, *map(_dtype_of, inputs), *attrs.items())
         try:
             return self._calls[key]
         except KeyError:
