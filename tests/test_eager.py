@@ -230,7 +230,7 @@ def test_branching_on_a_traced_value_points_to_cond(test):
 
 
 def test_a_dropped_function_leaves_the_context():
-    function = tf.function(lambda x: x + 12345)
+    function = tf.function(lambda x: sum([x] * 20))
     function(tf.Tensor(1))
     gc.collect()
     count = len(tf.Tensor._home._function_users)

@@ -16,6 +16,6 @@ no_op = ops.no_op
 def group(*inputs: Any, name: str | None = None) -> Operation:
     """One operation that finishes after all of `inputs`: operations and outputs, in any nesting of lists and dicts."""
     members = [member for member in nest.flatten(inputs) if member is not None]
-    graph = next((member.graph for member in members if isinstance(member, Operation)), None) or target_of(*members)
+    graph = next((member.graph for member in members if isinstance(member, Operation)), None) or target_of(members)
     with graph.as_default(), control_dependencies(members):
         return ops.no_op(name)
