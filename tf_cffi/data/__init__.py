@@ -1,0 +1,19 @@
+"""Input pipelines on TensorFlow's own dataset ops."""
+
+from .datasets import AUTOTUNE, Dataset
+from .files import TextLineDataset, TFRecordDataset
+from .iterators import Iterator, make_initializable_iterator, make_one_shot_iterator
+from .parsing import FixedLenFeature, parse_example, parse_single_example
+
+__all__ = [
+    "AUTOTUNE",
+    "Dataset",
+    "FixedLenFeature",
+    "Iterator",
+    "TFRecordDataset",
+    "TextLineDataset",
+    "make_initializable_iterator",
+    "make_one_shot_iterator",
+    "parse_example",
+    "parse_single_example",
+]

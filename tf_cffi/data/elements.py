@@ -1,0 +1,62 @@
+"""The structure of a dataset's elements, and functions of them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from ..control.functions import trace_function
+from ..core import nest
+from ..core.body import Body
+from ..core.operation import Output
+from ..dispatch import convert, target_of
+
+
+def map_components(function: Callable[[Any], Any], element: Any) -> Any:
+    """As `nest.map_structure`, but a list is one tensor, as in tf.data."""
+    if isinstance(element, Mapping):
+        return {key: map_components(function, item) for key, item in element.items()}
+    if isinstance(element, tuple):
+        items = [map_components(function, item) for item in element]
+        return type(element)(*items) if hasattr(element, "_fields") else tuple(items)
+    return function(element)
+
+
+def element_attrs(element_spec: Any) -> dict[str, Any]:
+    """The attributes by which dataset and iterator ops describe an element."""
+    specs = nest.flatten(element_spec)
+    return {"output_types": [spec.dtype for spec in specs], "output_shapes": [spec.shape for spec in specs]}
+
+
+class _Anywhere(Body):
+    """Stands for the place where a dataset will be used, so it accepts values from any place."""
+
+    def _from_outside(self, value: Any) -> Output:
+        return self.capture(value)
+
+
+class ElementFunction:
+    """A function of one element. It is traced at once, so later changes to Python's variables do not reach it."""
+
+    def __init__(self, function: Callable[..., Any], element_spec: Any, name: str) -> None:
+        if not callable(function):
+            raise TypeError(f"{name} takes a function, not {function!r}")
+
+        def component(value: Any) -> Any:
+            if value is None:
+                raise TypeError(f"The function given to {name} has to return tensors, not None")
+            return convert(value)
+
+        def call(element: Any) -> Any:
+            result = function(*element) if type(element) is tuple else function(element)
+            return map_components(component, tuple(result) if isinstance(result, list) else result)
+
+        place = _Anywhere(target_of(()), name)
+        traced = trace_function(call, element_spec, place, name)
+        self.trace = traced.trace
+        self.results = traced.pack(self.trace.results)
+        self.captures = [place.captured[value] for value in self.trace.captures]
+        if not self.trace.result_count:
+            raise ValueError(f"The function given to {name} has to return at least one tensor")
+        if place.outer_waits:
+            raise ValueError(f"The function given to {name} cannot wait for an operation outside it")

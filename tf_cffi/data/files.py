@@ -1,0 +1,54 @@
+"""Datasets that read local files."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+import numpy as np
+
+from ..control.functions import TensorSpec
+from ..core import dtypes
+from ..core.operand import Operand
+from ..core.tensor import Tensor
+from .datasets import Dataset, _integer
+
+_BUFFER_BYTES = 256 * 1024
+
+
+def _local_file(name: Any) -> bytes:
+    """An absolute path, which TensorFlow cannot take for a URL, and which outlasts a change of folder."""
+    path = os.path.abspath(os.path.expanduser(os.fsdecode(name)))
+    if os.path.isdir(path):
+        raise IsADirectoryError(f"{path} is a folder: give the files in it")
+    if not os.path.exists(path):
+        raise FileNotFoundError(f"There is no file {path}")
+    return os.fsencode(path)
+
+
+class _FileDataset(Dataset):
+    _reader: str
+
+    def __init__(self, filenames: Any, compression_type: str | None = None, buffer_size: int | None = None) -> None:
+        if compression_type not in (None, "", "GZIP", "ZLIB"):
+            raise ValueError(f"compression_type is 'GZIP', 'ZLIB' or None, not {compression_type!r}")
+        if isinstance(filenames, Tensor):
+            filenames = filenames.to_array(dtypes.string)
+        if isinstance(filenames, Operand | Dataset):
+            raise TypeError(f"The file names have to be known now, which those of {filenames!r} are not")
+        names = [filenames] if isinstance(filenames, str | bytes | os.PathLike) else filenames
+        paths = Tensor(np.array([_local_file(name) for name in names], object), dtypes.string)
+        size = _integer(_BUFFER_BYTES if buffer_size is None else buffer_size, "buffer_size", 0)
+        super().__init__(self._reader, [paths, compression_type or "", size], TensorSpec((), dtypes.string))
+
+
+class TFRecordDataset(_FileDataset):
+    """The records of one or more TFRecord files, as strings. `compression_type` may be "GZIP" or "ZLIB"."""
+
+    _reader = "TFRecordDataset"
+
+
+class TextLineDataset(_FileDataset):
+    """The lines of one or more text files, without their line ends. `compression_type` may be "GZIP" or "ZLIB"."""
+
+    _reader = "TextLineDataset"

@@ -1,0 +1,93 @@
+"""Positions in a dataset, at once or in a graph."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from ..core import dtypes, nest, scopes
+from ..core.body import Body
+from ..core.eager import EAGER
+from ..core.graph import Graph
+from ..core.op_defs import Call, op_def
+from ..core.operation import Operation, Output
+from ..dispatch import apply, is_constant, operands_in, run_call, target_of
+from ..errors import OutOfRangeError
+from .elements import element_attrs
+
+if TYPE_CHECKING:
+    from .datasets import Dataset
+
+
+class _Factory(Body):
+    """The function that builds a one-shot iterator's dataset. It can have no arguments, so it copies constants."""
+
+    def _from_outside(self, value: Any) -> Output:
+        if value.dtype is dtypes.resource or (isinstance(value, Output) and not is_constant(value)):
+            raise ValueError(
+                f"A one-shot iterator can use only constants, not {value!r}: use make_initializable_iterator"
+            )
+        return Graph._take(self, value.op.get_attr("value") if isinstance(value, Output) else value)
+
+
+class Iterator:
+    """Gives a dataset's elements in turn. One in a graph has an `initializer`, unless it is one-shot."""
+
+    def __init__(self, dataset: Dataset, target: Any, is_one_shot: bool = False) -> None:
+        if scopes.body.get() is not None:
+            raise TypeError("An iterator cannot start inside a traced function: make it outside, and call `get_next`")
+        self.element_spec = dataset.element_spec
+        self.initializer: Operation | None = None
+        self._dataset = dataset  # its functions stay registered while it lives
+        self._attrs = element_attrs(self.element_spec)
+        self._call = Call(op_def("IteratorGetNextSync"), [dtypes.resource], None, self._attrs)
+        self._is_nested = nest.is_nested(self.element_spec)
+        with target.as_default(), scopes.setting(scopes.recorders, ()):
+            if is_one_shot and target is not EAGER:
+                factory = _Factory(target, "make_dataset")
+                with factory.tracing():
+                    built: Any = dataset._build(factory)
+                attrs = self._attrs | {"dataset_factory": factory.define([], [built])}
+                self._handle = apply("OneShotIterator", (), attrs)
+                return
+            built = dataset._build(target)
+            if target is EAGER:  # this kind is freed with its last handle
+                self._handle = apply("AnonymousIteratorV3", (), self._attrs)
+            else:
+                self._handle = apply("IteratorV2", (), self._attrs | {"shared_name": "", "container": ""})
+            self.initializer = apply("MakeIterator", (built, self._handle), {})
+
+    def get_next(self, name: str | None = None) -> Any:
+        """The next element. Computing it after the last one raises OutOfRangeError."""
+        return nest.pack(self.element_spec, apply("IteratorGetNext", [self._handle], self._attrs, name))
+
+    def __iter__(self) -> Iterator:
+        return self
+
+    def __next__(self) -> Any:
+        if self._handle._home is not EAGER or scopes.body.get() is not None:
+            raise TypeError("Python cannot step through a dataset inside a graph: use the iterator's `get_next`")
+        try:
+            components = run_call(self._call, (self._handle,))
+        except OutOfRangeError:
+            raise StopIteration from None
+        return nest.pack(self.element_spec, components) if self._is_nested else components[0]
+
+
+def _place_of(dataset: Dataset) -> Any:
+    """The graph that the dataset takes values from, or else where an op without inputs goes."""
+    values, remaining = [], [dataset]
+    while remaining:
+        inputs = remaining.pop()._inputs
+        values += [value for value in operands_in(inputs) if isinstance(value, Output)]
+        remaining += [value for value in inputs if hasattr(value, "element_spec")]
+    return target_of(values)
+
+
+def make_one_shot_iterator(dataset: Dataset) -> Iterator:
+    """An iterator that starts by itself, once in each session. The dataset cannot use variables or placeholders."""
+    return Iterator(dataset, _place_of(dataset), is_one_shot=True)
+
+
+def make_initializable_iterator(dataset: Dataset) -> Iterator:
+    """An iterator that starts anew whenever its `initializer` runs. Feed the dataset's placeholders in that run."""
+    return Iterator(dataset, _place_of(dataset))
