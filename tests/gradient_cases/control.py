@@ -49,13 +49,17 @@ def growing(x):
     return tf.while_loop(lambda i, _: i < 2, lambda i, h: (i + 1, tf.concat([h, tf.sin(h)], 0)), [0, x], [(), None])[1]
 
 
-def called(op_type):
+def loop_after_branch(x, w):
+    return recurrence(2, branch(x[0, 0] < 100, x, w)[0], w)
+
+
+def called(op_type, function):
     """A call of a stored function, with a loop and a branch in it, as in a loaded model."""
 
     def call(x, w):
         body = Body(graph_of(x), "called")
         with body.tracing():
-            result = nested(tf.identity(x), tf.identity(w))
+            result = function(tf.identity(x), tf.identity(w))
         name = body.define(list(body.captures.values()), [result])
         return apply(op_type, (list(body.captures),), {"Tout": [tf.float64], "f": name})
 
@@ -85,6 +89,6 @@ CASES = {
         once(lambda x: tf.scan(lambda a, b: tf.tanh(a * b), x, reverse=True), W),
     ],
     "While": [once(lambda *inputs: recurrence(*inputs, checked), np.int32(2), X, W)],
-    "PartitionedCall": [case(called("PartitionedCall"), X, W, known=("shape",), traced=True)],
-    "StatefulPartitionedCall": [once(called("StatefulPartitionedCall"), X, W, second=False)],
+    "PartitionedCall": [case(called("PartitionedCall", loop_after_branch), X, W, known=("shape",), traced=True)],
+    "StatefulPartitionedCall": [once(called("StatefulPartitionedCall", nested), X, W, second=False)],
 }
