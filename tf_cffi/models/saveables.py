@@ -5,13 +5,15 @@ from __future__ import annotations
 import collections
 import contextlib
 import os
+import re
 import weakref
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from .. import errors
-from ..core import dtypes, protos, reach, shapes
+from ..core import dtypes, protos, reach, scopes, shapes
 from ..core.dtypes import DType
+from ..core.eager import EAGER
 from ..core.graph import Graph
 from ..core.operation import Operation, Output
 from ..core.protos import Message
@@ -23,6 +25,7 @@ from .collections import slices
 
 # A SaverDef holds only names, so this keeps no graph alive.
 _built: weakref.WeakKeyDictionary[Graph, dict[Any, Message]] = weakref.WeakKeyDictionary()
+_UNFIT_FOR_A_NAME = re.compile(r"^[^A-Za-z0-9.]+|[^A-Za-z0-9_./>-]")
 
 
 class Entry(NamedTuple):
@@ -123,14 +126,31 @@ def restore_values(prefix: Any, saveables: Sequence[Saveable]) -> list[Any]:
     return [saveable.assign([next(values) for _ in saveable.entries]) for saveable in saveables]
 
 
-def saver_def_for(graph: Graph, saveables: Sequence[Saveable], name: str = "save") -> Message:
-    """Names the ops that save and restore this state. A graph gets them once, even if it is finalized."""
-    entries = entries_of(saveables)
+def as_op_name(name: str) -> str:
+    """A name in a checkpoint or signature may hold what an op's name cannot."""
+    return _UNFIT_FOR_A_NAME.sub("", name).rstrip("/")
+
+
+@contextlib.contextmanager
+def running_at_once() -> Iterator[None]:
+    """A block for saving or restoring eager variables, which no tape sees."""
+    if scopes.body.get() is not None:
+        raise RuntimeError("Eager variables cannot be saved or restored while a function is traced: do it outside")
+    with EAGER.as_default(), scopes.setting(scopes.recorders, ()):
+        yield
+
+
+def require_fit_keys(entries: Sequence[Entry]) -> None:
     for (key, _), count in collections.Counter((entry.key, entry.part) for entry in entries).items():
         if not isinstance(key, str) or not key or "\0" in key:
             raise ValueError(f"{key!r} cannot be a name in a checkpoint")
         if count > 1:
             raise ValueError(f"Several values would be saved under the name {key!r}")
+
+
+def saver_def_for(graph: Graph, saveables: Sequence[Saveable], name: str = "save") -> Message:
+    """Names the ops that save and restore this state. A graph gets them once, even if it is finalized."""
+    require_fit_keys(entries := entries_of(saveables))
     identity = name, tuple(saveable.name for saveable in saveables), tuple(entries)
     with graph._lock:
         built = _built.setdefault(graph, {})

@@ -27,12 +27,20 @@ _GRAPH_FILE = "saved_model.pb"
 _COMPANIONS = ("saved_model.pbtxt", "fingerprint.pb", "keras_metadata.pb", "debug/saved_model_debug_info.pb")
 
 
-def save(path: str | os.PathLike[str], session: Session, signatures: Mapping[str, Any]) -> None:
+def save(path: str | os.PathLike[str], session: Any, signatures: Mapping[str, Any] | None = None) -> None:
     """Writes what the signatures need of the session's graph, variables, tables and files as a SavedModel.
 
     `signatures` maps each name to a Signature or to `(inputs, outputs)`: dicts of Outputs, or of SparseValues or
     RaggedValues of Outputs. A SavedModel at `path` is replaced in one step; any other folder must be empty.
+
+    In place of both, it takes a `tf.function` or a dict of them by name, whose variables are saved as they are now.
     """
+    if session is None or (signatures is None and not isinstance(session, Session)):
+        from .traced import session_of  # it needs the op module, which saving a session does not
+
+        functions = signatures if session is None else session
+        with session_of(functions if isinstance(functions, Mapping) else {"serving_default": functions}) as made:
+            return save(path, *made)
     if not isinstance(session, Session):
         raise TypeError(f"save takes a path, a Session and the signatures; {session!r:.200} is not a Session")
     if not isinstance(signatures, Mapping):

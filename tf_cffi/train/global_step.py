@@ -11,6 +11,8 @@ from ..variables import Variable, outside_blocks
 
 def _top_level(graph: Graph | None) -> Graph:
     graph = graph or get_default_graph()
+    if not isinstance(graph, Graph):
+        raise RuntimeError("Only a graph has a global step: count eager steps in a variable of your own")
     return _top_level(graph.outer) if isinstance(graph, Body) else graph
 
 

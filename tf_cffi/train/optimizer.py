@@ -9,15 +9,17 @@ from typing import Any
 from .. import ops
 from ..autodiff.sparse import IndexedSlices
 from ..autodiff.symbolic import gradients
+from ..autodiff.tape import GradientTape
 from ..core import shapes
 from ..core.body import Body
-from ..core.defaults import control_dependencies, device, name_scope
+from ..core.defaults import control_dependencies, name_scope
 from ..core.dtypes import DType
+from ..core.eager import EAGER
 from ..core.graph import GraphKeys
 from ..core.operand import Operand, TensorLike
 from ..core.operation import Operation
 from ..dispatch import apply, beside, convert, target_of
-from ..variables import Variable, trainable_variables
+from ..variables import Variable, group_ops, trainable_variables, variable_of
 from .clipping import stored_values, with_values
 from .settings import Setting, current_value, in_dtype
 from .slots import new_slot
@@ -56,15 +58,25 @@ class Optimizer(abc.ABC):
     ) -> list[tuple[Any, Variable]]:
         """A `(gradient, variable)` pair for each of `var_list`, by default the trainable variables.
 
-        The gradient is None if the loss does not depend on the variable.
+        The gradient is None if the loss does not depend on the variable. With eager variables, `loss` is a function,
+        and the default is the trainable variables that it uses.
         """
-        value = loss() if callable(loss) else loss
-        if not (isinstance(value, Operand) and value.dtype.is_floating):
-            raise TypeError(f"The loss has to be a floating-point tensor, not {value!r:.200}")
-        with beside(value):
-            variables = _variables(trainable_variables() if var_list is None else var_list)
+        variables = None if var_list is None else _variables(var_list)
+        with GradientTape(watch_accessed_variables=variables is None) as tape:
+            tape.watch([variable for variable in variables or () if variable._home is EAGER])
+            value = loss() if callable(loss) else loss
+            if not (isinstance(value, Operand) and value.dtype.is_floating):
+                raise TypeError(f"The loss has to be a floating-point tensor, not {value!r:.200}")
             value = convert(value)
-            found = gradients(value, variables, None if grad_loss is None else [grad_loss])
+        if value._home is EAGER:
+            if not callable(loss):
+                raise TypeError("A loss that is computed at once has to be given as a function without arguments")
+            variables = variables or _variables(tape.watched_variables())
+            return list(zip(tape.gradient(value, variables, grad_loss), variables, strict=True))
+        with beside(value):
+            variables = variables or _variables(_captured_eager_variables(value._home) or trainable_variables())
+            sources = [convert(v.handle) if v._home is EAGER else v for v in variables]  # as a body has captured them
+            found = gradients(value, sources, None if grad_loss is None else [grad_loss])
             # Gradients need not depend on the loss. This makes one fetched along with a step the loss before the step.
             first = next((index for index, gradient in enumerate(found) if gradient is not None), None)
             if first is not None:
@@ -78,23 +90,36 @@ class Optimizer(abc.ABC):
         global_step: Variable | None = None,
         name: str | None = None,
     ) -> Any:
-        """An operation that updates each variable that has a gradient, and then adds 1 to `global_step`."""
+        """An operation that updates each variable that has a gradient, and then adds 1 to `global_step`.
+
+        Eager variables are updated at once, and the result is None.
+        """
         pairs = _with_gradients(grads_and_vars)
         if not (global_step is None or isinstance(global_step, Variable)):
             raise TypeError(f"global_step has to be a Variable, not {global_step!r:.200}")
-        with beside(*pairs):
+        first = next(iter(pairs))
+        for other in [*pairs] if global_step is None else [*pairs, global_step]:
+            if (other._home is EAGER) != (first._home is EAGER):
+                raise ValueError(f"One step cannot update {first!r} and {other!r}: only one of them is eager")
+        # An update goes where its variable is, whatever device is asked for.
+        with beside(*pairs), first._on_its_device():
             self._create_state(list(pairs))
-            # An update goes where its variable is, whatever device is asked for.
-            with name_scope(name or self._name) as scope, device(None):
+            with name_scope(name or self._name) as scope:
                 updates = self._update_all(pairs)
-                with control_dependencies(updates):
-                    if global_step is None:
-                        step = ops.no_op(scope)
-                    else:
+                if global_step is None:
+                    step = _after(updates, scope)
+                else:
+                    with control_dependencies(updates):
                         step = global_step.assign_add(1, name=scope, read_value=False)
         if isinstance(step, Operation) and not isinstance(step.graph, Body):
             step.graph.add_to_collection(GraphKeys.TRAIN_OP, step)
         return step
+
+    def build(self, var_list: Iterable[Variable] | Mapping[str, Variable]) -> None:
+        """Makes the state for these variables ahead of the first step, so that a checkpoint can be restored into it."""
+        variables = _variables(var_list)
+        with beside(*variables):
+            self._create_state(variables)
 
     def get_name(self) -> str:
         return self._name
@@ -131,8 +156,7 @@ class Optimizer(abc.ABC):
             for dtype in dict.fromkeys(variable.dtype for variable in pairs)
         }
         # Until the last gradient is done, it may still read any variable, or a buffer that an update writes in place.
-        with control_dependencies([stored_values(gradient) for gradient in pairs.values()]):
-            gate = ops.no_op("gradients_done")
+        gate = _after(map(stored_values, pairs.values()), "gradients_done")
         with control_dependencies([gate]):
             updates = [self._update(variable, grad, numbers[variable.dtype]) for variable, grad in pairs.items()]
         return self._finish(first, updates, settings)
@@ -161,6 +185,20 @@ def distinct_rows(gradient: IndexedSlices) -> tuple[Operand, Operand]:
     """The values and indices, with the values of a repeated index added up."""
     indices, positions = ops.unique(gradient.indices)
     return ops.unsorted_segment_sum(gradient.values, positions, ops.size(indices)), indices
+
+
+def _after(earlier: Iterable[Any], name: str) -> Operation | None:
+    """An operation that waits for these. Ops that run at once need none."""
+    target = target_of(())
+    return None if target is EAGER else group_ops(target, earlier, name)
+
+
+def _captured_eager_variables(graph: Any) -> list[Variable]:
+    """The trainable ones that the bodies being traced have used so far."""
+    if not isinstance(graph, Body):
+        return []
+    found = [variable_of(value) for value in graph.captures if value._home is EAGER]
+    return [v for v in found if v is not None and v.trainable] + _captured_eager_variables(graph.outer)
 
 
 def _variables(var_list: Any) -> list[Variable]:

@@ -12,13 +12,13 @@ from typing import Any
 from .. import errors
 from ..core import protos, reach, shapes
 from ..core.defaults import get_default_graph
+from ..core.eager import EAGER
 from ..core.exporting import serialized
 from ..core.graph import Graph, GraphKeys
 from ..core.operand import Operand
 from ..core.operation import Output
 from ..core.protos import Message
 from ..core.session import Session
-from ..dispatch import graph_of
 from ..models import checkpoint_files
 from ..models.collections import restored_by
 from ..models.files import read_meta_graph
@@ -29,13 +29,18 @@ from ..models.saveables import (
     SavedVariable,
     entries_of,
     holds_state,
+    require_fit_keys,
+    restore_values,
     run_save,
+    running_at_once,
     saver_def_for,
+    write_values,
 )
 from ..models.staging import staging_in
 from ..models.survey import VARIABLE_OPS
 from ..variables import Variable
 from .checkpoints import load_checkpoint
+from .eager_keys import distinct_keys
 from .meta_graphs import add_meta_graph, export_meta_graph
 
 _Path = str | os.PathLike[str]
@@ -48,6 +53,8 @@ class Saver:
     the default graph's global variables and mutable tables. With `saver_def`, the graph's existing ops are used.
     Only the newest `max_to_keep` checkpoints that this saver wrote stay (all, for None or 0), and one for each
     `keep_checkpoint_every_n_hours`.
+
+    For eager variables, pass None as the session. Those of a list that share a name are told apart by their order.
     """
 
     def __init__(
@@ -62,9 +69,13 @@ class Saver:
         if max_to_keep is not None and operator.index(max_to_keep) < 0:
             raise ValueError(f"max_to_keep cannot be {max_to_keep}")
         if saver_def is None:
-            self._graph, saveables = _saveables(var_list)
-            self.saver_def = saver_def_for(self._graph, saveables, name or "save")
-            self._entries = entries_of(saveables)
+            self._graph, self._saveables = _saveables(var_list)
+            self._entries = entries_of(self._saveables)
+            if self._graph is EAGER:
+                require_fit_keys(self._entries)
+                self.saver_def = protos.SaverDef(version=protos.SaverDef.V2)
+            else:
+                self.saver_def = saver_def_for(self._graph, self._saveables, name or "save")
         else:
             self._graph = get_default_graph()
             self.saver_def = protos.SaverDef.FromString(protos.coerce(protos.SaverDef, saver_def).SerializeToString())
@@ -86,7 +97,7 @@ class Saver:
 
     def save(
         self,
-        sess: Session,
+        sess: Session | None,
         save_path: _Path,
         global_step: Any = None,
         latest_filename: str | None = None,
@@ -97,8 +108,10 @@ class Saver:
         """Writes a checkpoint and gives its absolute prefix: `save_path`, followed by `-<global_step>` if given."""
         self._require_session(sess)
         path = os.fsdecode(save_path)
+        if isinstance(global_step, Operand):
+            global_step = global_step.numpy() if sess is None else sess.run(global_step)
         if global_step is not None:
-            path += f"-{operator.index(sess.run(global_step) if isinstance(global_step, Operand) else global_step)}"
+            path += f"-{operator.index(global_step)}"
         state_file = latest_filename or checkpoint_files.STATE_FILE
         if os.path.basename(state_file) != state_file:
             raise ValueError(f"latest_filename is a file's name without a folder, not {state_file!r}")
@@ -107,8 +120,12 @@ class Saver:
         prefix = checkpoint_files.local_path(path)
         folder, name = os.path.split(prefix)
         with staging_in(folder) as staging:
-            run_save(sess, self.saver_def, os.path.join(staging.new, name))
-            if write_meta_graph:
+            if sess is None:
+                with running_at_once():
+                    write_values(os.fsencode(os.path.join(staging.new, name)), self._saveables)
+            else:
+                run_save(sess, self.saver_def, os.path.join(staging.new, name))
+            if write_meta_graph and sess is not None:
                 staging.write(f"{name}.meta", serialized(self.export_meta_graph()))
             history = [*[item for item in self._kept.items() if item[0] != prefix], (prefix, time.time())]
             first_kept = -self.saver_def.max_to_keep
@@ -128,28 +145,41 @@ class Saver:
             elif os.path.realpath(f"{prefix}.index") != os.path.realpath(f"{newest}.index"):
                 _delete(prefix)
 
-    def restore(self, sess: Session, save_path: _Path) -> None:
+    def restore(self, sess: Session | None, save_path: _Path) -> None:
         """Sets the variables and tables from a checkpoint. If it does not fit them, none is changed."""
         self._require_session(sess)
         prefix = checkpoint_files.locate(save_path)
         _require_entries(prefix, self._entries)
-        restore_op = self._graph._as_operation(self.saver_def.restore_op_name)
-        readers = [op for op in reach.needed_ops([restore_op]) if op.type.startswith("Restore")]
         with checkpoint_files.literal(prefix) as pattern:
-            feed = {self.saver_def.filename_tensor_name: os.fsencode(pattern)}
             try:
-                if len(readers) > 1:  # an imported saver would assign some values before it finds others damaged
-                    sess.run(readers, feed)
-                sess.run(restore_op, feed)
+                if sess is None:
+                    with running_at_once():
+                        restore_values(os.fsencode(pattern), self._saveables)
+                else:
+                    self._run_restore(sess, os.fsencode(pattern))
             except (errors.OutOfRangeError, errors.DataLossError) as error:
                 checkpoint_files.refuse_foreign_parts(prefix)
                 raise errors.DataLossError(f"The checkpoint {prefix} is truncated or damaged: {error}") from None
 
+    def _run_restore(self, session: Session, pattern: bytes) -> None:
+        restore_op = self._graph._as_operation(self.saver_def.restore_op_name)
+        readers = [op for op in reach.needed_ops([restore_op]) if op.type.startswith("Restore")]
+        feed = {self.saver_def.filename_tensor_name: pattern}
+        if len(readers) > 1:  # an imported saver would assign some values before it finds others damaged
+            session.run(readers, feed)
+        session.run(restore_op, feed)
+
     def export_meta_graph(self, filename: _Path | None = None, **options: Any) -> Message:
         """As `tf.train.export_meta_graph`, for this saver and its graph."""
+        if self._graph is EAGER:
+            raise TypeError("A Saver of eager variables has no graph: export a tf.function with tf.save")
         return export_meta_graph(filename, saver_def=self.saver_def, graph=self._graph, **options)
 
-    def _require_session(self, session: Session) -> None:
+    def _require_session(self, session: Session | None) -> None:
+        if self._graph is EAGER:
+            if session is not None:
+                raise TypeError(f"Eager variables are in no session: pass None first, not {session!r:.200}")
+            return
         if not isinstance(session, Session):
             raise TypeError(f"Expected a Session first, not {session!r:.200}")
         if session.graph is not self._graph:
@@ -188,7 +218,7 @@ def import_meta_graph(
     return Saver(saver_def=saver_def, max_to_keep=max(stored.max_to_keep, 0), keep_checkpoint_every_n_hours=hours)
 
 
-def _saveables(var_list: Iterable[Any] | Mapping[str, Any] | None) -> tuple[Graph, list[Saveable]]:
+def _saveables(var_list: Iterable[Any] | Mapping[str, Any] | None) -> tuple[Any, list[Saveable]]:
     if var_list is None:
         graph = get_default_graph()
         tables = [op.outputs[0] for op in graph.get_operations() if holds_state(op)]
@@ -203,9 +233,11 @@ def _saveables(var_list: Iterable[Any] | Mapping[str, Any] | None) -> tuple[Grap
     if not pairs:
         raise ValueError("There are no variables to save. A Saver takes those of the default graph unless given some.")
     saveables = [_saveable(key, item) for key, item in pairs]
-    graph = graph_of(pairs[0][1])
-    if strangers := [item for _, item in pairs if item.graph is not graph]:
+    graph = pairs[0][1]._home
+    if strangers := [item for _, item in pairs if item._home is not graph]:
         raise ValueError(f"{strangers[0]!r} belongs to another graph than {pairs[0][1]!r}")
+    if graph is EAGER and not isinstance(var_list, Mapping):
+        saveables = [SavedVariable(*named) for named in distinct_keys([item for _, item in pairs]).items()]
     return graph, saveables
 
 

@@ -2,32 +2,44 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
-from collections.abc import Iterator
+from collections.abc import Callable
+from typing import Any
 
 from .. import ops
 from ..core import dtypes
 from ..core.defaults import name_scope
+from ..core.eager import EAGER
 from ..core.operand import Operand, TensorLike
-from ..dispatch import beside, constant_value, convert
+from ..dispatch import beside, constant_value, convert, target_of
+from ..variables import Variable
 from .settings import in_dtype
 
 
-@contextlib.contextmanager
 def _schedule(
-    name: str, learning_rate: TensorLike, global_step: TensorLike, decay_steps: TensorLike
-) -> Iterator[tuple[Operand, Operand]]:
-    """A block for the schedule's ops, with the initial rate and the step as a multiple of `decay_steps`."""
+    name: str,
+    formula: Callable[[Operand, Operand], Operand],
+    learning_rate: TensorLike,
+    global_step: TensorLike,
+    decay_steps: TensorLike,
+) -> Any:
+    """`formula` of the initial rate and of the step as a multiple of `decay_steps`.
+
+    For an eager variable as the step it is a function that gives this, since a value would never change.
+    """
     if global_step is None:
         raise ValueError(f"{name} needs a global_step, such as tf.train.get_or_create_global_step()")
     if (known := constant_value(decay_steps)) is not None and (known <= 0).any():
         raise ValueError(f"decay_steps has to be positive, not {known}")
-    with beside(global_step, learning_rate, decay_steps), name_scope(name):
-        rate = convert(learning_rate)
-        if not rate.dtype.is_floating:
-            rate = in_dtype(rate, dtypes.float32)
-        yield rate, in_dtype(global_step, rate.dtype) / in_dtype(decay_steps, rate.dtype)
+
+    def current() -> Operand:
+        with beside(global_step, learning_rate, decay_steps), name_scope(name):
+            rate = convert(learning_rate)
+            if not rate.dtype.is_floating:
+                rate = in_dtype(rate, dtypes.float32)
+            return formula(rate, in_dtype(global_step, rate.dtype) / in_dtype(decay_steps, rate.dtype))
+
+    return current if isinstance(global_step, Variable) and target_of([global_step]) is EAGER else current()
 
 
 def exponential_decay(
@@ -37,10 +49,13 @@ def exponential_decay(
     decay_rate: TensorLike,
     staircase: bool = False,
     name: str | None = None,
-) -> Operand:
+) -> Any:
     """`learning_rate * decay_rate ** (global_step / decay_steps)`. With `staircase`, the exponent is rounded down."""
-    with _schedule(name or "ExponentialDecay", learning_rate, global_step, decay_steps) as (rate, progress):
+
+    def formula(rate: Operand, progress: Operand) -> Operand:
         return rate * ops.pow(in_dtype(decay_rate, rate.dtype), ops.floor(progress) if staircase else progress)
+
+    return _schedule(name or "ExponentialDecay", formula, learning_rate, global_step, decay_steps)
 
 
 def cosine_decay(
@@ -49,9 +64,12 @@ def cosine_decay(
     decay_steps: TensorLike,
     alpha: TensorLike = 0.0,
     name: str | None = None,
-) -> Operand:
+) -> Any:
     """Falls along half a cosine wave to `alpha * learning_rate`, which it keeps from `decay_steps` on."""
-    with _schedule(name or "CosineDecay", learning_rate, global_step, decay_steps) as (rate, progress):
+
+    def formula(rate: Operand, progress: Operand) -> Operand:
         remaining = (ops.cos(ops.minimum(progress, 1) * math.pi) + 1) * 0.5
         floor = in_dtype(alpha, rate.dtype)
         return rate * ((1 - floor) * remaining + floor)
+
+    return _schedule(name or "CosineDecay", formula, learning_rate, global_step, decay_steps)

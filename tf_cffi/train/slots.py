@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-import re
+import weakref
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,11 +13,10 @@ from .. import ops
 from ..core import scopes, shapes
 from ..core.defaults import add_to_collection, colocate_with, control_dependencies, name_scope
 from ..core.graph import GraphKeys
-from ..dispatch import beside, constant
+from ..dispatch import constant
+from ..models.saveables import as_op_name
 from ..variables import Variable
-
-# A name in a checkpoint may hold what an op's name cannot.
-_UNFIT_FOR_A_NAME = re.compile(r"^[^A-Za-z0-9.]+|[^A-Za-z0-9_./>-]")
+from .eager_keys import slot_owners
 
 
 @contextlib.contextmanager
@@ -25,7 +24,7 @@ def next_to(variable: Variable) -> Iterator[None]:
     """A block for making state that lives as long as `variable`, on its device."""
     with (
         scopes.setting(scopes.body, None),
-        beside(variable),
+        variable._home.as_default(),
         control_dependencies(None),
         colocate_with(variable, ignore_existing=True),
     ):
@@ -37,14 +36,16 @@ def new_slot(variable: Variable, suffix: str, start: float) -> Variable:
     shape = variable.shape
     if not shapes.is_known(shape):
         raise ValueError(f"This optimizer keeps a value for each element of {variable!r}, so it needs a known shape")
-    name = _UNFIT_FOR_A_NAME.sub("", f"{variable.checkpoint_name}/{suffix}")
+    name = as_op_name(f"{variable.checkpoint_name}/{suffix}")
 
     def filled() -> Any:
         return ops.fill(np.array(shape, np.int64), constant(start, variable.dtype))
 
     with next_to(variable), name_scope(None):
         if variable.is_resource:
-            return Variable(filled, trainable=False, name=name)
+            slot = Variable(filled, trainable=False, name=name)
+            slot_owners[slot] = weakref.ref(variable), suffix
+            return slot
         with name_scope(name) as scope:  # the kernels that update a ref variable take only ref variables
             handle: Any = ops.variable_v2(shape, variable.dtype, name=scope)
             slot = Variable.from_handle(handle, trainable=False)

@@ -1,0 +1,119 @@
+"""Turns traced functions into a session and signatures that can be saved."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import inspect
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from ..autodiff.sparse import value_type
+from ..control.functions import Function, Traced
+from ..core import dtypes, nest, scopes
+from ..core.eager import EAGER
+from ..core.graph import Graph
+from ..core.operation import Output
+from ..core.session import Session
+from ..dispatch import apply, convert
+from ..variables import Variable, outside_blocks, variable_of
+from .saveables import as_op_name, running_at_once
+
+
+@contextlib.contextmanager
+def session_of(functions: Mapping[str, Any]) -> Iterator[tuple[Session, dict[str, Any]]]:
+    """A session whose variables are copies of those that the functions use, and a signature for each function."""
+    with running_at_once():
+        traces = {name: _trace_of(name, function) for name, function in functions.items()}
+        captures = dict.fromkeys(value for traced, _ in traces.values() for value in traced.trace.captures)
+        values = {handle: _value_of(handle) for handle in captures if handle.dtype is dtypes.resource}
+    graph = Graph()
+    with outside_blocks(graph), scopes.setting(scopes.recorders, ()):
+        copies = {handle: _variable_like(handle) for handle in values}
+        stand_ins = {value: copies[value].handle if value in copies else convert(value) for value in captures}
+        signatures = {name: _signature(graph, *trace, stand_ins) for name, trace in traces.items()}
+    with Session(graph) as session:
+        for handle, copy in copies.items():
+            copy.load(values[handle], session)
+        yield session, signatures
+
+
+def _trace_of(name: str, function: Any) -> tuple[Traced, list[str]]:
+    """The function's trace, and a key for each of its inputs."""
+    if not isinstance(function, Function):
+        raise TypeError(f"Without a Session, the signature {name!r} has to be a tf.function, not {function!r:.200}")
+    if function.input_signature is not None:
+        traced = function._trace(None, EAGER, function.input_signature, {})
+        args = [[spec.name for spec in nest.flatten(specs)] for specs in function.input_signature]
+        kwargs: dict[str, list[Any]] = {}
+    elif len(function._traces) == 1:
+        ((key, traced),) = function._traces.items()
+    else:
+        count = len(function._traces)
+        raise ValueError(f"To be saved, {function.name} needs an input_signature or exactly one trace, not {count}")
+    if traced.trace.body.outer_waits or any(isinstance(value, Output) for value in traced.trace.captures):
+        raise ValueError(f"{function.name} uses a part of a graph: call it there, and save that graph's session")
+    if function.input_signature is None:
+        args, kwargs = _unnamed_tensors(*key)
+    parameters = inspect.signature(function.python_function).parameters.values()
+    names = [parameter.name for parameter in parameters if parameter.kind < parameter.VAR_POSITIONAL]
+    names += [f"args_{index}" for index in range(len(args))]
+    return traced, _keys([*zip(names, args, strict=False), *kwargs.items()], function.name)
+
+
+def _unnamed_tensors(key: Any, has_kwargs: bool) -> tuple[list[list[Any]], dict[str, list[Any]]]:
+    """A None for each tensor in each argument of the call whose trace has this key."""
+
+    def tensors(kind: Any, *parts: Any) -> list[Any]:
+        if isinstance(kind, int):
+            return [None]
+        if issubclass(kind, Mapping):
+            return [tensor for _, part in parts for tensor in tensors(*part)]
+        return [tensor for part in parts for tensor in tensors(*part)] if issubclass(kind, tuple | list) else []
+
+    args, kwargs = (key[1][1:], key[2][1:]) if has_kwargs else (key[1:], ())
+    return [tensors(*part) for part in args], {name: tensors(*part) for name, part in kwargs}
+
+
+def _keys(groups: Sequence[tuple[str, Sequence[str | None]]], subject: str) -> list[str]:
+    """Each tensor's own name, or else its group's, with a number if the group has several."""
+    keys = [
+        own or (name if len(group) == 1 else f"{name}_{index}")
+        for name, group in groups
+        for index, own in enumerate(group)
+    ]
+    if repeated := [key for key, count in collections.Counter(keys).items() if count > 1]:
+        raise ValueError(f"Several tensors of {subject} would have the key {repeated[0]!r}")
+    return keys
+
+
+def _value_of(handle: Any) -> Any:
+    if not hasattr(handle, "_variable"):
+        raise TypeError("A function that uses an eager resource other than a variable cannot be saved")
+    return apply("ReadVariableOp", (handle,), {"dtype": value_type(handle)[0]})
+
+
+def _variable_like(handle: Any) -> Variable:
+    """Its value is fed, as a graph holds no more than 2 GB. The handle may have outlived its Variable."""
+    dtype, shape = value_type(handle)
+    source = variable_of(handle)
+    trainable, name = (True, None) if source is None else (source.trainable, as_op_name(source.checkpoint_name))
+    return Variable(lambda: apply("Placeholder", (), {"dtype": dtype, "shape": shape}), trainable, name=name)
+
+
+def _signature(graph: Graph, traced: Traced, keys: list[str], stand_ins: Mapping[Any, Any]) -> tuple[Any, Any]:
+    trace = traced.trace
+    inputs = {
+        key: apply("Placeholder", (), {"dtype": argument.dtype, "shape": argument.shape}, as_op_name(key) or None)
+        for key, argument in zip(keys, trace.inputs, strict=False)
+    }
+    attrs: dict[str, Any] = {"Tout": [result.dtype for result in trace.results], "f": trace.install(graph)}
+    attrs |= {"_XlaMustCompile": True} if trace.jit else {}
+    results = apply("StatefulPartitionedCall", ([*inputs.values(), *[stand_ins[x] for x in trace.captures]],), attrs)
+    for result, source in zip(results, trace.results, strict=True):
+        result.set_shape(source.shape)
+    returned, results = traced.pack(results), results[: trace.result_count]
+    if not isinstance(returned, Mapping):
+        return inputs, {f"output_{index}": result for index, result in enumerate(results)}
+    groups = [(key, [None for x in nest.flatten(part) if isinstance(x, Output)]) for key, part in returned.items()]
+    return inputs, dict(zip(_keys(groups, trace.body.name), results, strict=True))
