@@ -1,6 +1,7 @@
 # The public names. `__init__.py` reads this list too, so keep each import on one line, with `as`.
 from . import autodiff as autodiff
 from . import data as data
+from . import distribute as distribute
 from . import errors as errors
 from . import nn as nn
 from . import ops as ops
@@ -207,6 +208,8 @@ from .core.operation import Operation as Operation
 from .core.operation import Output as Output
 from .core.protos import ConfigProto as ConfigProto
 from .core.protos import GraphDef as GraphDef
+from .core.protos import RunMetadata as RunMetadata
+from .core.protos import RunOptions as RunOptions
 from .core.session import Session as Session
 from .core.session import get_default_session as get_default_session
 from .core.tensor import Tensor as Tensor

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import zlib
 
 from .. import ops
 from ..core import dtypes
@@ -10,7 +11,7 @@ from ..core.defaults import get_default_graph
 from ..core.dtypes import DTypeLike, as_dtype
 from ..core.eager import EAGER
 from ..core.operand import Operand, TensorLike
-from ..dispatch import beside, convert, graph_of
+from ..dispatch import beside, convert, graph_of, target_of
 from .arguments import named, shape_input
 
 _SEED_LIMIT = 2**31 - 1
@@ -33,7 +34,12 @@ def random_normal(
 ) -> Operand:
     """Samples of a normal distribution."""
     with beside(shape, mean, stddev):
-        return _rescaled(ops.random_standard_normal(shape_input(shape), dtype, *_seeds(seed)), stddev, mean, name)
+        return _rescaled(
+            ops.random_standard_normal(shape_input(shape), dtype, *_seeds("random_standard_normal", seed)),
+            stddev,
+            mean,
+            name,
+        )
 
 
 def truncated_normal(
@@ -46,7 +52,9 @@ def truncated_normal(
 ) -> Operand:
     """Samples of a normal distribution that lie within two standard deviations of the mean."""
     with beside(shape, mean, stddev):
-        return _rescaled(ops.truncated_normal(shape_input(shape), dtype, *_seeds(seed)), stddev, mean, name)
+        return _rescaled(
+            ops.truncated_normal(shape_input(shape), dtype, *_seeds("truncated_normal", seed)), stddev, mean, name
+        )
 
 
 def random_uniform(
@@ -65,8 +73,10 @@ def random_uniform(
         maxval = 1
     with beside(shape, minval, maxval):
         if dtype.is_integer:
-            return ops.random_uniform_int(shape_input(shape), convert(minval, dtype), maxval, *_seeds(seed), name)
-        samples = ops.random_uniform(shape_input(shape), dtype, *_seeds(seed))
+            return ops.random_uniform_int(
+                shape_input(shape), convert(minval, dtype), maxval, *_seeds("random_uniform_int", seed), name
+            )
+        samples = ops.random_uniform(shape_input(shape), dtype, *_seeds("random_uniform", seed))
         if _is_number(minval, 0):
             return _rescaled(samples, maxval, 0, name)
         lowest = convert(minval, dtype)
@@ -75,7 +85,7 @@ def random_uniform(
 
 def random_shuffle(value: TensorLike, seed: int | None = None, name: str | None = None) -> Operand:
     """`value` with its rows in random order."""
-    return ops.random_shuffle(value, *_seeds(seed, value), name)
+    return ops.random_shuffle(value, *_seeds("random_shuffle", seed, value), name)
 
 
 def multinomial(
@@ -86,16 +96,18 @@ def multinomial(
     output_dtype: DTypeLike | None = None,
 ) -> Operand:
     """`num_samples` class indices for each row of unnormalised log-probabilities."""
-    return ops.multinomial(logits, num_samples, *_seeds(seed, logits, num_samples), output_dtype, name)
+    return ops.multinomial(logits, num_samples, *_seeds("multinomial", seed, logits, num_samples), output_dtype, name)
 
 
-def _seeds(op_seed: int | None, *inputs: TensorLike) -> tuple[int, int]:
+def _seeds(kind: str, op_seed: int | None, *inputs: TensorLike) -> tuple[int, int]:
     """The `seed` and `seed2` attributes. Two zeros ask the kernel for different numbers every time."""
     graph = graph_of(*inputs)
     if graph.seed is None and op_seed is None:
         return 0, 0
     first = (_DEFAULT_GRAPH_SEED if graph.seed is None else graph.seed) % _SEED_LIMIT
-    second = (graph.operation_count if op_seed is None else operator.index(op_seed)) % _SEED_LIMIT
+    # Run at once, ops of a kind share a kernel and its sequence. Other kinds must not repeat that sequence.
+    count = zlib.crc32(kind.encode()) if target_of(inputs) is EAGER else graph.operation_count
+    second = (count if op_seed is None else operator.index(op_seed)) % _SEED_LIMIT
     return (first, second) if first or second else (0, _SEED_LIMIT)
 
 

@@ -7,17 +7,20 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from . import nest, protos, scopes
 from .config import make_config
 from .connection import Connection, Device
 from .defaults import get_default_graph
 from .graph import Graph
-from .native import new_buffer
+from .native import buffer_bytes, empty_buffer, new_buffer
 from .operation import Operation, Output
 from .partial import PartialRun
 from .plan import Plan
+
+if TYPE_CHECKING:
+    from .profile import Profile
 
 _MAX_PLANS = 256
 _PLAIN_FETCHES = frozenset({Output, Operation, str})
@@ -62,10 +65,19 @@ class Session:
     def graph(self) -> Graph:
         return self._connection.graph
 
-    def run(self, fetches: Any, feed_dict: Mapping[Any, Any] | None = None, *, timeout: float | None = None) -> Any:
+    def run(
+        self,
+        fetches: Any,
+        feed_dict: Mapping[Any, Any] | None = None,
+        options: Any = None,
+        run_metadata: Any = None,
+        *,
+        timeout: float | None = None,
+    ) -> Any:
         """Computes `fetches`: outputs, operations, variables or names, in any nesting, which the result has too.
 
-        `feed_dict` gives values for any tensors of the graph. `timeout` is in seconds.
+        `feed_dict` gives values for any tensors of the graph. `timeout` is in seconds. `options` is a RunOptions,
+        and a RunMetadata given as `run_metadata` receives what those ask for.
         """
         if feed_dict is None:
             feed_dict = _NO_FEEDS
@@ -75,12 +87,19 @@ class Session:
             plan, values = self._plans[leaves, tuple(feed_dict)], feed_dict.values()
         except (KeyError, TypeError, AttributeError):
             plan, values = self._new_plan(leaves, feed_dict)
-        if timeout is None:
+        if timeout is None and options is None:
             results = plan.run(values)
         else:
-            options = new_buffer(protos.RunOptions(timeout_in_ms=_milliseconds(timeout)).SerializeToString())
-            results = plan.run(values, plan.special_frame(options))
+            results = _run_with_options(plan, values, options, run_metadata, timeout)
         return results[0] if is_plain else nest.pack(fetches, results)
+
+    def profile(self, fetches: Any, feed_dict: Mapping[Any, Any] | None = None) -> Profile:
+        """Runs `fetches` once, and gives the time that each op took. A first run includes one-time work."""
+        from .profile import Profile  # most programs never need it
+
+        metadata = protos.RunMetadata()
+        results = self.run(fetches, feed_dict, protos.RunOptions(trace_level="FULL_TRACE"), metadata)
+        return Profile(metadata, results)
 
     def _new_plan(self, leaves: Any, feed_dict: Mapping[Any, Any]) -> tuple[Plan, Any]:
         if not isinstance(feed_dict, Mapping):
@@ -155,6 +174,21 @@ def session_or_default(session: Session | None) -> Session:
     if session is None:
         raise ValueError("There is no default session: pass `session=`, or use `with session.as_default():`")
     return session
+
+
+def _run_with_options(plan: Plan, values: Any, options: Any, run_metadata: Any, timeout: float | None) -> list[Any]:
+    settings, report = protos.RunOptions(), empty_buffer()
+    if options is not None:
+        settings.CopyFrom(protos.coerce(protos.RunOptions, options))
+    if timeout is not None:
+        settings.timeout_in_ms = _milliseconds(timeout)
+    if run_metadata is not None and not hasattr(run_metadata, "step_stats"):
+        raise TypeError(f"run_metadata is a RunMetadata to fill, not {type(run_metadata).__name__}")
+    serialized = new_buffer(settings.SerializeToString())
+    results = plan.run(values, plan.special_frame(serialized, report))
+    if run_metadata is not None:
+        run_metadata.ParseFromString(buffer_bytes(report))
+    return results
 
 
 def _milliseconds(timeout: float) -> int:
