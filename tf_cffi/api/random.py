@@ -35,7 +35,7 @@ def random_normal(
     """Samples of a normal distribution."""
     with beside(shape, mean, stddev):
         return _rescaled(
-            ops.random_standard_normal(shape_input(shape), dtype, *_seeds("random_standard_normal", seed)),
+            ops.random_standard_normal(shape_input(shape), dtype, *seeds("random_standard_normal", seed)),
             stddev,
             mean,
             name,
@@ -53,7 +53,7 @@ def truncated_normal(
     """Samples of a normal distribution that lie within two standard deviations of the mean."""
     with beside(shape, mean, stddev):
         return _rescaled(
-            ops.truncated_normal(shape_input(shape), dtype, *_seeds("truncated_normal", seed)), stddev, mean, name
+            ops.truncated_normal(shape_input(shape), dtype, *seeds("truncated_normal", seed)), stddev, mean, name
         )
 
 
@@ -74,9 +74,9 @@ def random_uniform(
     with beside(shape, minval, maxval):
         if dtype.is_integer:
             return ops.random_uniform_int(
-                shape_input(shape), convert(minval, dtype), maxval, *_seeds("random_uniform_int", seed), name
+                shape_input(shape), convert(minval, dtype), maxval, *seeds("random_uniform_int", seed), name
             )
-        samples = ops.random_uniform(shape_input(shape), dtype, *_seeds("random_uniform", seed))
+        samples = ops.random_uniform(shape_input(shape), dtype, *seeds("random_uniform", seed))
         if _is_number(minval, 0):
             return _rescaled(samples, maxval, 0, name)
         lowest = convert(minval, dtype)
@@ -85,7 +85,7 @@ def random_uniform(
 
 def random_shuffle(value: TensorLike, seed: int | None = None, name: str | None = None) -> Operand:
     """`value` with its rows in random order."""
-    return ops.random_shuffle(value, *_seeds("random_shuffle", seed, value), name)
+    return ops.random_shuffle(value, *seeds("random_shuffle", seed, value), name)
 
 
 def multinomial(
@@ -96,10 +96,10 @@ def multinomial(
     output_dtype: DTypeLike | None = None,
 ) -> Operand:
     """`num_samples` class indices for each row of unnormalised log-probabilities."""
-    return ops.multinomial(logits, num_samples, *_seeds("multinomial", seed, logits, num_samples), output_dtype, name)
+    return ops.multinomial(logits, num_samples, *seeds("multinomial", seed, logits, num_samples), output_dtype, name)
 
 
-def _seeds(kind: str, op_seed: int | None, *inputs: TensorLike) -> tuple[int, int]:
+def seeds(kind: str, op_seed: int | None, *inputs: TensorLike) -> tuple[int, int]:
     """The `seed` and `seed2` attributes. Two zeros ask the kernel for different numbers every time."""
     graph = graph_of(*inputs)
     if graph.seed is None and op_seed is None:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..api.random import _seeds
+from ..api.random import seeds
 from ..control.functions import TensorSpec
 from ..core import dtypes, nest, shapes
 from ..core.body import Body
@@ -116,7 +116,7 @@ class Dataset:
         self, buffer_size: TensorLike, seed: int | None = None, reshuffle_each_iteration: bool = True
     ) -> Dataset:
         """Draws each element at random from the next `buffer_size` ones."""
-        inputs = [self, _integer(buffer_size, "buffer_size", 1), *map(np.int64, _seeds(seed))]
+        inputs = [self, _integer(buffer_size, "buffer_size", 1), *map(np.int64, seeds("dataset", seed))]
         return Dataset("ShuffleDatasetV3", inputs, self.element_spec, reshuffle_each_iteration=reshuffle_each_iteration)
 
     def batch(self, batch_size: TensorLike, drop_remainder: bool = False) -> Dataset:
