@@ -21,7 +21,7 @@ def test_a_profile_counts_each_execution_by_op_and_by_type(session, looped):
     profile = session.profile({"y": y}, {x: 2 * np.eye(2)})
     assert profile.results["y"].tolist() == [[64, 0], [0, 64]]
     (by_type,) = [total for total in profile.by_type if "MatMul" in total.name]
-    (by_op,) = [total for total in profile.by_op if total.name.endswith("product")]
+    (by_op,) = [total for total in profile.by_op if "product" in total.name]
     assert (by_type.calls, by_op.calls) == (5, 5)
     assert by_op.duration_us == by_type.duration_us > 0
     assert "product" in profile.table(rows=100)

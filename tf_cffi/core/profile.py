@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import collections
 import json
 import os
@@ -9,6 +10,8 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from .protos import Message
+
+_CALLERS = ("PartitionedCall", "While", "If", "Case")
 
 
 class OpTime(NamedTuple):
@@ -48,18 +51,27 @@ class Profile:
             if node.node_name != "_SOURCE"
         ]
 
+        # A call's time is that of the ops in it, which are listed too. Those of a compiled one are not.
+        starts = sorted(event.start_us for event in self.events)
+        self._leaves = [
+            event
+            for event in self.events
+            if not event.type.endswith(_CALLERS)
+            or bisect.bisect(starts, event.start_us + event.duration_us) == bisect.bisect(starts, event.start_us)
+        ]
+
     @property
     def by_op(self) -> list[Total]:
         """The slowest first."""
-        return _totals((event.name, event) for event in self.events)
+        return _totals((event.name, event) for event in self._leaves)
 
     @property
     def by_type(self) -> list[Total]:
-        return _totals((event.type, event) for event in self.events)
+        return _totals((event.type, event) for event in self._leaves)
 
     def table(self, rows: int = 15) -> str:
         """The slowest op types and the slowest ops, as text."""
-        whole = sum(event.duration_us for event in self.events) or 1
+        whole = sum(event.duration_us for event in self._leaves) or 1
         lines = []
         for title, totals in (("op type", self.by_type), ("op", self.by_op)):
             lines += ["", f"{'time, us':>12} {'share':>7} {'calls':>7}  {title}"]
