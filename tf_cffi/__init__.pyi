@@ -200,6 +200,7 @@ from .core.dtypes import uint32 as uint32
 from .core.dtypes import uint64 as uint64
 from .core.dtypes import variant as variant
 from .core.eager import eager as eager
+from .core.eager import list_devices as list_devices
 from .core.graph import Graph as Graph
 from .core.graph import GraphKeys as GraphKeys
 from .core.importing import import_graph_def as import_graph_def
@@ -215,6 +216,8 @@ from .core.session import get_default_session as get_default_session
 from .core.tensor import Tensor as Tensor
 from .core.tensor import from_dlpack as from_dlpack
 from .dispatch import is_constant as is_constant
+from .extensions import load_op_library as load_op_library
+from .extensions import load_pluggable_device as load_pluggable_device
 from .models.composite import RaggedValue as RaggedValue
 from .models.composite import SparseValue as SparseValue
 from .models.examples import encode_example as encode_example

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 import keyword
 import re
@@ -60,11 +61,13 @@ def resolve_op(name: str) -> Callable[..., Any]:
         if op_type is None:
             hint = f"; did you mean {python_name(name)!r}?" if name in candidates else ""
             raise AttributeError(f"tf_cffi.ops has no function {name!r}, and TensorFlow has no such op{hint}")
-        _resolved[name] = _function_for(op_type)
+        _resolved[name] = function_for(op_type)
     return _resolved[name]
 
 
-def _function_for(op_type: str) -> Callable[..., Any]:
+@functools.cache
+def function_for(op_type: str) -> Callable[..., Any]:
+    """The function of an op type, made from its definition."""
     declared = parameters(op_def(op_type))
     kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
     signature = inspect.Signature(

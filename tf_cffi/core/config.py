@@ -10,12 +10,14 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
-from . import protos
+from . import plugins, protos
 from .library import library_setting
 from .protos import Message
 
 _MAX_COUNT = 4096
 _devices_made = False
+
+plugins.load_installed()  # here, since whatever makes devices imports this module first
 
 
 def make_config(

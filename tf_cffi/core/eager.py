@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import functools
 import os
 import threading
 import weakref
@@ -57,6 +58,13 @@ class EagerContext:
 
     def list_devices(self) -> list[Device]:
         return read_devices(checked(lib.TFE_ContextListDevices, self.start()))
+
+    def copy_to(self, tensor: Tensor, device: str) -> Tensor:
+        handle = checked(lib.TFE_TensorHandleCopyToDevice, tensor._handle, self.start(), _find_device(device))
+        copy = Tensor._of_handle(handle, tensor.dtype)
+        for record in scopes.recorders.get():
+            record(op_def("Identity").bind((tensor,), None, {}), (tensor,), (copy,))
+        return copy
 
     def restart_random_ops(self) -> None:
         """A random op's position in its sequence lives in its cached kernel."""
@@ -138,10 +146,19 @@ def _requested_device() -> Any:
     device = scopes.of(get_default_graph()).device
     if not device:
         return NULL
-    present = [found.name for found in EAGER.list_devices()]
-    if not (EAGER._config.allow_soft_placement or any(devices.matches(device, name) for name in present)):
-        raise ValueError(f"There is no device {device}. There are: {', '.join(present)}")
+    if not EAGER._config.allow_soft_placement:
+        _find_device(device)
     return device.encode()
+
+
+@functools.lru_cache(maxsize=256)
+def _find_device(device: str) -> bytes:
+    """The full name of the first device that matches. The context's devices never change."""
+    present = [found.name for found in EAGER.list_devices()]
+    for name in present:
+        if devices.matches(device, name):
+            return name.encode()
+    raise ValueError(f"There is no device {device}. There are: {', '.join(present)}")
 
 
 EAGER = Tensor._home = EagerContext()
@@ -152,6 +169,11 @@ def _after_fork() -> None:
 
 
 os.register_at_fork(after_in_child=_after_fork)
+
+
+def list_devices() -> list[Device]:
+    """The devices that eager ops can run on. Like the first such op, this fixes the options of `eager`."""
+    return EAGER.list_devices()
 
 
 def eager(**options: Any) -> AbstractContextManager[object]:

@@ -84,6 +84,12 @@ class Tensor(Operand):
     def device(self) -> str:
         return text(checked(lib.TFE_TensorHandleDeviceName, self._handle))
 
+    def to_device(self, name: str) -> Tensor:
+        """The same value on another device, such as `/gpu:0`. Gradients pass through."""
+        from .eager import EAGER  # which imports this module
+
+        return EAGER.copy_to(self, name)
+
     @property
     def ndim(self) -> int:
         return len(self.shape)
