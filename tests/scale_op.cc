@@ -1,9 +1,21 @@
 // The op ScaleBy, on TensorFlow's C kernel API. With -DPLUGIN, a plugin that holds its kernel for float64.
-#include "tensorflow/c/ops.h"
-#include "tensorflow/c/tf_tensor.h"
+#include <stddef.h>
+#include <stdint.h>
 
-// What is needed of tensorflow/c/kernels.h, which pulls in C++ headers that are slow to compile.
 extern "C" {
+#include "../include/c_api.h"
+
+// What is needed of tensorflow/c/ops.h and kernels.h, which pull in C++ headers that are slow to compile.
+struct TF_OpDefinitionBuilder;
+struct TF_ShapeInferenceContext;
+TF_OpDefinitionBuilder* TF_NewOpDefinitionBuilder(const char* op);
+void TF_OpDefinitionBuilderAddInput(TF_OpDefinitionBuilder*, const char* spec);
+void TF_OpDefinitionBuilderAddOutput(TF_OpDefinitionBuilder*, const char* spec);
+void TF_OpDefinitionBuilderAddAttr(TF_OpDefinitionBuilder*, const char* spec);
+void TF_OpDefinitionBuilderSetShapeInferenceFunction(TF_OpDefinitionBuilder*,
+                                                     void (*)(TF_ShapeInferenceContext*, TF_Status*));
+void TF_ShapeInferenceContextSetUnknownShape(TF_ShapeInferenceContext*, TF_Status*);
+void TF_RegisterOpDefinition(TF_OpDefinitionBuilder*, TF_Status*);
 struct TF_KernelBuilder;
 struct TF_OpKernelConstruction;
 struct TF_OpKernelContext;

@@ -13,7 +13,7 @@ import tf_cffi as tf
 def built(tmp_path_factory):
     """A folder with the op's library, and a plugin with one more kernel."""
     folder, wheel = tmp_path_factory.mktemp("libraries"), tensorflow_folder()
-    command = ["c++", "-std=c++17", "-shared", "-fPIC", TESTS / "scale_op.cc", f"-I{wheel}/include", f"-L{wheel}"]
+    command = ["c++", "-shared", "-fPIC", TESTS / "scale_op.cc", f"-L{wheel}"]
     command.append("-l:libtensorflow_framework.so.2")
     for name, flags in ("scale.so", []), ("plugin.so", ["-DPLUGIN"]):
         subprocess.run([*command, *flags, "-o", folder / name], check=True)
