@@ -1,33 +1,6 @@
 // The op ScaleBy, on TensorFlow's C kernel API. With -DPLUGIN, a plugin that holds its kernel for float64.
-#include <stddef.h>
-#include <stdint.h>
-
-extern "C" {
-#include "../include/c_api.h"
-
-// What is needed of tensorflow/c/ops.h and kernels.h, which pull in C++ headers that are slow to compile.
-struct TF_OpDefinitionBuilder;
-struct TF_ShapeInferenceContext;
-TF_OpDefinitionBuilder* TF_NewOpDefinitionBuilder(const char* op);
-void TF_OpDefinitionBuilderAddInput(TF_OpDefinitionBuilder*, const char* spec);
-void TF_OpDefinitionBuilderAddOutput(TF_OpDefinitionBuilder*, const char* spec);
-void TF_OpDefinitionBuilderAddAttr(TF_OpDefinitionBuilder*, const char* spec);
-void TF_OpDefinitionBuilderSetShapeInferenceFunction(TF_OpDefinitionBuilder*,
-                                                     void (*)(TF_ShapeInferenceContext*, TF_Status*));
-void TF_ShapeInferenceContextSetUnknownShape(TF_ShapeInferenceContext*, TF_Status*);
-void TF_RegisterOpDefinition(TF_OpDefinitionBuilder*, TF_Status*);
-struct TF_KernelBuilder;
-struct TF_OpKernelConstruction;
-struct TF_OpKernelContext;
-TF_KernelBuilder* TF_NewKernelBuilder(const char* op, const char* device, void* (*)(TF_OpKernelConstruction*),
-                                      void (*)(void*, TF_OpKernelContext*), void (*)(void*));
-void TF_KernelBuilder_TypeConstraint(TF_KernelBuilder*, const char* attr, TF_DataType, TF_Status*);
-void TF_RegisterKernelBuilder(const char* name, TF_KernelBuilder*, TF_Status*);
-void TF_OpKernelConstruction_GetAttrFloat(TF_OpKernelConstruction*, const char* attr, float*, TF_Status*);
-void TF_GetInput(TF_OpKernelContext*, int index, TF_Tensor**, TF_Status*);
-TF_Tensor* TF_AllocateOutput(TF_OpKernelContext*, int index, TF_DataType, const int64_t* dims, int rank, size_t bytes,
-                             TF_Status*);
-}
+#include "tensorflow/c/kernels.h"
+#include "tensorflow/c/ops.h"
 
 namespace {
 

@@ -1,5 +1,6 @@
 """Custom ops and plugins. A library cannot be unloaded, so each story has a process of its own."""
 
+import os
 import shutil
 import subprocess
 
@@ -13,8 +14,11 @@ import tf_cffi as tf
 def built(tmp_path_factory):
     """A folder with the op's library, and a plugin with one more kernel."""
     folder, wheel = tmp_path_factory.mktemp("libraries"), tensorflow_folder()
-    command = ["c++", "-shared", "-fPIC", TESTS / "scale_op.cc", f"-L{wheel}"]
-    command.append("-l:libtensorflow_framework.so.2")
+    # Linking with the real library is slow. An empty one of the same name leaves the same dependency.
+    framework = "libtensorflow_framework.so.2"
+    subprocess.run(["cc", "-shared", "-x", "c", os.devnull, "-o", folder / framework], check=True)
+    command = ["c++", "-std=c++17", "-shared", "-fPIC", TESTS / "scale_op.cc", f"-I{wheel}/include", f"-L{folder}"]
+    command += ["-Wl,--no-as-needed", f"-l:{framework}"]
     for name, flags in ("scale.so", []), ("plugin.so", ["-DPLUGIN"]):
         subprocess.run([*command, *flags, "-o", folder / name], check=True)
     return folder
