@@ -8,7 +8,7 @@ import functools
 import os
 import weakref
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .. import errors
 from . import placement
@@ -73,6 +73,8 @@ def read_devices(listing: Pointer) -> list[Device]:
 class Connection:
     """What a session's prepared runs share. Each run holds `handle`, which is deleted only after the last of them."""
 
+    plan_class: type[Any] | None = None  # what stands in for Plan
+
     def __init__(self, graph: Graph, target: str, config: Message) -> None:
         claim_threads()
         self.graph = graph
@@ -103,9 +105,13 @@ class Connection:
             raise RuntimeError("The session is closed")
         return handle
 
+    def request(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Calls a function of the session that sets something up, and may have to ask a cluster."""
+        return checked(function, self.require_handle(), *arguments)
+
     @functools.cached_property
     def devices(self) -> list[Device]:
-        return read_devices(checked(lib.TF_SessionListDevices, self.require_handle()))
+        return read_devices(self.request(lib.TF_SessionListDevices))
 
     def extend(self) -> None:
         """Sends the session the graph's new nodes. Doing it here spares each run the look at the graph."""
@@ -128,10 +134,10 @@ class Connection:
     def _send_nodes(self) -> None:
         if not self._config.graph_options.place_pruned_graph:
             with contextlib.suppress(errors.InvalidArgumentError):
-                checked(lib.TF_ExtendSession, self.require_handle())
+                self.request(lib.TF_ExtendSession)
                 return
         with placement.without_absent_jobs(self.graph, [device.name for device in self.devices]):
-            checked(lib.TF_ExtendSession, self.require_handle())
+            self.request(lib.TF_ExtendSession)
 
     def close(self) -> None:
         handle, self.handle = self.handle, None

@@ -53,6 +53,9 @@ def _only_reads_inputs(op_types: set[str]) -> bool:
 class Plan:
     """Runs a fixed list of fetches on a fixed list of feeds, from any number of threads."""
 
+    def __new__(cls, connection: Connection, *_: Any, **__: Any) -> Plan:
+        return object.__new__(connection.plan_class or cls)  # chosen here, so that a run has nothing to choose
+
     def __init__(
         self, connection: Connection, fetches: Sequence[Any], feeds: Sequence[Any], labels: Sequence[str] = ()
     ) -> None:

@@ -31,7 +31,8 @@ _entered: ContextVar[tuple[contextlib.ExitStack, ...]] = ContextVar("entered", d
 class Session:
     """Runs `graph` (by default, the default graph). Runs release the GIL and may come from many threads.
 
-    The keywords are laid over `config`, which is a ConfigProto or its bytes.
+    The keywords are laid over `config`, which is a ConfigProto or its bytes. With a `target` such as
+    "grpc://host:port" the graph runs on a cluster, whose tasks may be silent for `grace_period` seconds.
     """
 
     def __init__(
@@ -39,6 +40,7 @@ class Session:
         graph: Graph | None = None,
         *,
         target: str = "",
+        grace_period: float = 30,
         config: Any = None,
         intra_op_threads: int | None = None,
         inter_op_threads: int | None = None,
@@ -58,7 +60,13 @@ class Session:
             gpu_memory_growth=gpu_memory_growth,
             jit=jit,
         )
-        self._connection = Connection(graph or get_default_graph(), target, self._config)
+        graph = graph or get_default_graph()
+        if target:
+            from .remote import RemoteConnection  # most programs never need it
+
+            self._connection: Connection = RemoteConnection(graph, target, self._config, grace_period)
+        else:
+            self._connection = Connection(graph, target, self._config)
         self._plans: dict[Any, Plan] = {}
 
     @property
