@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
-from . import attrs, buffers, devices, placement, protos, scopes, shapes
+from . import attrs, buffers, devices, placement, pressure, protos, scopes, shapes
 from .arrays import Array
 from .dtypes import DType
 from .native import NULL, Pointer, c_string, checked, error_of, ffi, lib, new_status, own, read_proto
@@ -42,6 +42,7 @@ class Graph:
     """A set of operations that only grows. Any thread may add to it, also while sessions run it."""
 
     def __init__(self) -> None:
+        pressure.relieve()
         self.seed: int | None = None
         self._c = own(lib.TF_NewGraph(), lib.TF_DeleteGraph)
         self._lock = threading.RLock()
@@ -291,6 +292,8 @@ class Graph:
     def _constant(self, array: Array, dtype: DType, name: str | None) -> Output:
         if array.nbytes > protos.MAX_BYTES:
             raise ValueError(f"A constant holds at most 2 GB, not {array.nbytes} bytes: feed the value instead")
+        if array.nbytes > 2**16:
+            pressure.add_weight(self, array.nbytes)
         call = op_def("Const").bind((), None, {"dtype": dtype})
         output = self._add(call, (), name, value=buffers.new_tensor(array, dtype)).outputs[0]
         output._shape = shapes.from_dims(array.shape)

@@ -6,12 +6,14 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from .. import errors
-from . import attrs, placement, protos, scopes
+from . import attrs, placement, pressure, protos, scopes
 from .defaults import get_default_graph
 from .graph import Graph
 from .native import Pointer, c_string, checked, ffi, lib, own
 from .operation import Output
 from .protos import Message
+
+_NODE_BYTES = 2000  # roughly what TensorFlow keeps for a node, beyond its serialized size
 
 
 def import_graph_def(
@@ -77,6 +79,7 @@ def import_into(
         results = own(results, lib.TF_DeleteImportGraphDefResults)
         graph._has_unlisted = True
         graph._version += 1
+        pressure.add_weight(graph, len(data) + _NODE_BYTES * len(graph_def.node))
         # A copy, since a part of a message keeps all of it alive, large constants too.
         library = protos.FunctionDefLibrary()
         library.CopyFrom(graph_def.library)
