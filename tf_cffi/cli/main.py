@@ -11,10 +11,10 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from .. import __version__, errors
-from . import bench, draw, freeze, info, profile, run, show
+from . import bench, draw, freeze, info, profile, run, show, worker
 from .terminal import handling_interrupts, printable
 
-COMMANDS = (show, run, bench, profile, freeze, draw, info)
+COMMANDS = (show, run, bench, profile, freeze, draw, worker, info)
 
 _MISTAKES = (ValueError, TypeError, KeyError, OSError, RuntimeError, ImportError, MemoryError, errors.OpError)
 # The lower layers give their advice to Python programmers.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+from typing import Any
 
 from .options import add_call_options, positive
 from .terminal import printable
@@ -28,7 +29,7 @@ def execute(arguments: argparse.Namespace) -> None:
         call = prepare_call(model, arguments)
         make_up_inputs(call, arguments, arguments.batch)
         call.run()  # checks the inputs, and keeps one-time work out of the profile
-        feeds = {}
+        feeds: dict[Any, Any] = {}
         for key, value in (call.signature.defaults | call.inputs).items():
             edges = call.signature.inputs[key]
             feeds.update(zip(nest.flatten(edges), parts_like(edges, value, key), strict=True))

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .connection import Connection
-from .native import checked, ffi, lib, own
+from .native import ffi, lib, own
 from .plan import Plan
 
 
@@ -22,7 +22,7 @@ class PartialRun:
         for elements in (plan.feeds, plan.fetches, plan.targets):
             arguments += [[element._c for element in elements], len(elements)]
         handle = ffi.new("const char**")
-        checked(lib.TF_SessionPRunSetup, connection.require_handle(), *arguments, handle)
+        connection.request(lib.TF_SessionPRunSetup, *arguments, handle)
         self._c = own(handle[0], lib.TF_DeletePRunHandle)
 
     def advance(self, fetches: Sequence[Any], feed_dict: Mapping[Any, Any]) -> list[Any]:
