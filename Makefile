@@ -8,7 +8,7 @@ BUILD_INPUTS := pyproject.toml setup.py build_ffi.py $(wildcard include/*)
 # Folders are listed too, so that deleting a module counts as a change.
 PACKAGE := $(shell find tf_cffi -name __pycache__ -prune -o -print)
 
-.PHONY: demo test lint clean
+.PHONY: demo test matrix lint clean
 
 demo: .venv-demo/installed
 	.venv-demo/bin/python examples/quickstart.py
@@ -17,13 +17,17 @@ demo: .venv-demo/installed
 test: .venv/installed
 	.venv/bin/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(PYTEST_ARGS)
 
+# One wheel on other Pythons and other builds of TensorFlow. ENVIRONMENTS selects some.
+matrix:
+	tools/matrix.sh $(ENVIRONMENTS)
+
 lint: .venv/installed
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy tf_cffi tools benchmarks examples
 
 clean:
-	rm -rf .venv .venv-demo build dist *.egg-info _tf_cffi*.so
+	rm -rf .venv .venv-demo .venv-matrix build dist *.egg-info _tf_cffi*.so
 
 # What a user gets: a plain install. setuptools would pack stale modules left in build/.
 .venv-demo/installed: $(BUILD_INPUTS) $(PACKAGE)

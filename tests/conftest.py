@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from support import tensorflow_folder
 
 import tf_cffi as tf
 
@@ -38,6 +39,7 @@ def session(graph):
 @pytest.fixture(scope="session")
 def official():
     """The official `tensorflow` module. Its import takes seconds, so only tests that ask for it pay."""
+    tensorflow_folder()
     import tensorflow
 
     return tensorflow

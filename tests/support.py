@@ -10,6 +10,7 @@ from concurrent.futures import Future
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import tf_cffi as tf
 
@@ -41,8 +42,11 @@ def run_python(code, *arguments, env=None, cwd=None, check=True):
 
 
 def tensorflow_folder():
-    """Where the official wheel is installed, found without importing it."""
-    return Path(importlib.util.find_spec("tensorflow").origin).parent
+    """Where the official wheel is installed, found without importing it. Skips the test if there is none."""
+    wheel = importlib.util.find_spec("tensorflow")
+    if wheel is None:
+        pytest.skip("the official package is not installed")
+    return Path(wheel.origin).parent
 
 
 def in_thread(function, *arguments, **keywords):

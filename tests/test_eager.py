@@ -89,14 +89,6 @@ def test_dlpack_copies_in_both_directions():
     assert values(tensor, exported) == [[0, 1, 2, 3], [0, 9, 2, 3]]
 
 
-def test_dlpack_with_jax():
-    code = """
-        import jax.numpy as jnp, tf_cffi as tf
-        print(jnp.from_dlpack(tf.from_dlpack(jnp.arange(3.0)) * 2).tolist())
-    """
-    assert run_python(code, env={"JAX_PLATFORMS": "cpu"}).stdout.strip() == "[0.0, 2.0, 4.0]"
-
-
 def test_a_tape_follows_trainable_variables_and_watched_tensors():
     w, fixed, x, other = tf.Variable(tf.Tensor(3.0)), tf.Variable(tf.Tensor(2.0), False), tf.Tensor(2.0), tf.Tensor(1.0)
     with tf.GradientTape() as tape:

@@ -1,6 +1,6 @@
 """Generated files are committed; they must be what their generators give with the pinned TensorFlow."""
 
-import importlib
+import importlib.metadata
 import re
 import subprocess
 
@@ -12,12 +12,19 @@ REAL_HEADERS = ["c_api.h", "eager/c_api.h"]
 PROTOTYPE = re.compile(r"^(?!typedef)\w.*?\b(TFE?_\w+)\(.*\);$", re.MULTILINE)
 
 
+@pytest.fixture
+def pinned_wheel():
+    pinned = re.search(r'"tensorflow==(.+?)"', (ROOT / "pyproject.toml").read_text())[1]
+    if [wheel.version for wheel in importlib.metadata.distributions(name="tensorflow")][:1] != [pinned]:
+        pytest.skip(f"the generated files come from tensorflow {pinned}")
+
+
 def test_generators_are_found():
     assert {"generate_header", "generate_ops", "generate_schemas"} <= set(GENERATORS)
 
 
 @pytest.mark.parametrize("name", GENERATORS)
-def test_regenerating_changes_nothing(name, monkeypatch):
+def test_regenerating_changes_nothing(name, monkeypatch, pinned_wheel):
     monkeypatch.syspath_prepend(ROOT / "tools")
     generator = importlib.import_module(name)
     committed = generator.TARGET.read_text()
@@ -27,7 +34,7 @@ def test_regenerating_changes_nothing(name, monkeypatch):
     assert is_current, f"{generator.TARGET} is stale: run tools/{name}.py"
 
 
-def test_regenerating_the_sibling_headers_changes_nothing(monkeypatch):
+def test_regenerating_the_sibling_headers_changes_nothing(monkeypatch, pinned_wheel):
     monkeypatch.syspath_prepend(ROOT / "tools")
     generator = importlib.import_module("generate_header")
     assert [path.name for path in generator.SOURCES if generator.render(path) != path.read_text()] == []

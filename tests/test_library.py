@@ -102,6 +102,7 @@ def test_log_level_of_the_user_is_respected():
 
 @pytest.mark.parametrize("official_first", [True, False])
 def test_works_beside_the_official_package(official_first):
+    tensorflow_folder()
     use_official = """
 import tensorflow
 assert int(tensorflow.constant(2) + 1) == 3

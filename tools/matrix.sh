@@ -1,0 +1,68 @@
+#!/usr/bin/env bash
+# Builds one wheel from a snapshot of the tree and tests it, installed, in each named environment (default: all).
+set -euo pipefail
+
+root=$(cd "$(dirname "$0")/.." && pwd)
+work=$(realpath -m "${MATRIX_DIR:-$root/.venv-matrix}")
+dependencies=(cffi ml_dtypes numpy protobuf tqdm)
+test_tools=(build hypothesis pytest pytest-timeout scikit-learn 'setuptools>=77')
+unset PYTHONDONTWRITEBYTECODE PYTHONPATH TF_CFFI_LIBRARY CONDA_PREFIX
+
+install() { "$python" -m pip install --quiet --disable-pip-version-check --no-compile "$@"; }
+make_venv() { test -x "$python" || "$1" -m venv "$prefix"; }
+
+# The lower bounds of pyproject.toml.
+prepare_oldest() {
+    make_venv "${PYTHON_OLDEST:-python3.10}"
+    install tensorflow==2.18.0 cffi==1.17.0 ml_dtypes==0.4.0 numpy==1.26.0 protobuf==4.25.0 tqdm==4.60.0 "${test_tools[@]}"
+}
+
+prepare_cpu() {
+    make_venv "${PYTHON_NEWEST:-python3.13}"
+    install --upgrade tensorflow-cpu "${dependencies[@]}" "${test_tools[@]}"
+}
+
+prepare_conda() {
+    test -x "$python" || "${MICROMAMBA:-micromamba}" create --quiet --yes --prefix "$prefix" \
+        --override-channels --channel conda-forge python=3.12 pip 'libtensorflow=*=cpu*'
+    install "${dependencies[@]}" "${test_tools[@]}"
+}
+
+prepare_neighbours() {
+    make_venv "${PYTHON:-python3}"
+    install tensorflow torch==2.13.0 grpcio onnxruntime "${dependencies[@]}" hypothesis pytest pytest-timeout
+    tests=$tests/test_neighbours.py
+}
+
+# Runs in an empty folder, so that only the installed package can be imported.
+test_in() {
+    local prefix=$work/$1 python=$work/$1/bin/python tests=$snapshot/tests
+    "prepare_$1"
+    install --no-deps --force-reinstall "$run"/wheel/*.whl
+    cd "$run/empty"
+    "$python" -c 'import sys, tf_cffi.core.native as n
+assert n.__file__.startswith(sys.prefix), n.__file__
+print("Python", sys.version.split()[0], "with TensorFlow", n.LIBRARY_VERSION, "from", n.LIBRARY_PATH)'
+    eval "set -- ${PYTEST_ARGS:-}"
+    "$python" -m pytest --quiet -o "cache_dir=$prefix/pytest-cache" "$tests" "$@"
+}
+
+mkdir -p "$work"
+run=$(mktemp --directory "$work/run.XXXXXX")
+trap 'rm -rf "$run"' EXIT
+snapshot=$run/source
+mkdir "$snapshot" "$run/empty"
+git -C "$root" ls-files -z --cached --others --exclude-standard |
+    tar --create --directory "$root" --null --ignore-failed-read --files-from - | tar --extract --directory "$snapshot"
+"${PYTHON:-python3}" -m venv "$run/builder"
+"$run/builder/bin/python" -m pip wheel --quiet --disable-pip-version-check --no-deps --wheel-dir "$run/wheel" "$snapshot"
+
+(($#)) || set -- oldest cpu conda neighbours
+failed=()
+for name; do
+    echo "== $name"
+    # In the background, because bash ignores `set -e` inside a command whose status is tested.
+    test_in "$name" &
+    wait $! || failed+=("$name")
+done
+((${#failed[@]} == 0)) || { echo "Failed in: ${failed[*]}" >&2; exit 1; }
