@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 import pytest
-from support import PATIENCE, ROOT, TESTS, Queue, in_thread, start_blocked_run
+from support import PATIENCE, ROOT, TESTS, Queue, in_thread, start_blocked_run, tensorflow_folder
 
 import tf_cffi as tf
 from tf_cffi.distribute.cluster import server_definition
@@ -194,6 +194,8 @@ def servers_refuse_clearly_and_leave_no_orphan():
 
 @pytest.mark.parametrize("name", SCENARIOS)
 def test_in_a_namespace(scenarios, name):
+    if name == official_worker_joins_in.__name__:
+        tensorflow_folder()
     process, log = scenarios[name]
     assert process.wait(4 * PATIENCE) == 0, log.read_text()
 
