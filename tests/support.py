@@ -17,6 +17,7 @@ import tf_cffi as tf
 ROOT = Path(__file__).resolve().parent.parent
 TESTS = ROOT / "tests"
 PATIENCE = 30  # Seconds after which something that should end at once counts as hung.
+LONG = bool(os.environ.get("TF_CFFI_TEST_LONG"))  # Asks for the forms of tests that take minutes and gigabytes.
 
 
 def run_python(code, *arguments, env=None, cwd=None, check=True):
