@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 _REF_OFFSET = 100
+_FIRST_RECENT_ENUM = 26  # from here on, an older library may lack the dtype
 _BY_ENUM: dict[int, DType] = {}
 _BY_NAME: dict[str, DType] = {}
 
@@ -33,6 +34,14 @@ class DType:
         """The dtype of the NumPy arrays that hold such elements."""
         if self.is_opaque:
             raise TypeError(f"A {self.name} tensor is an opaque handle: it has no NumPy value and no bytes")
+        if self.enum >= _FIRST_RECENT_ENUM:
+            from .native import LIBRARY_VERSION, lib  # other dtypes need no library
+
+            # Every value passes here on its way in, and the library aborts on one of a dtype that it does not know.
+            if not lib.TF_DataTypeSize(self.enum):
+                raise TypeError(f"TensorFlow {LIBRARY_VERSION} has no {self.name} tensors: they need a later release")
+        if not hasattr(self._provider(), self._storage):
+            raise TypeError(f"{self.name} values need a later release of ml_dtypes")
         return np.dtype(getattr(self._provider(), self._storage))
 
     def _provider(self) -> Any:

@@ -13,6 +13,7 @@ from _tf_cffi import ffi, lib
 
 OLDEST_VERSION = (2, 18)
 OVERRIDE = "TF_CFFI_LIBRARY"
+_LOG_LEVEL = "TF_CPP_MIN_LOG_LEVEL"
 _STANDALONE = "libtensorflow.so.2"
 
 
@@ -38,6 +39,10 @@ def _candidates() -> Iterator[str]:
     yield _STANDALONE  # wherever the system's loader looks
 
 
+def _release(version: str) -> tuple[int, ...]:
+    return tuple(int(part) for part in re.findall(r"\d+", version)[:2])
+
+
 def _bind(path: str) -> str | None:
     """Returns why the library at `path` cannot be used, or None once it is bound."""
     if os.sep in path and not os.path.isfile(path):
@@ -45,9 +50,18 @@ def _bind(path: str) -> str | None:
     problem = lib.tfc_bind(os.fsencode(path))
     if lib.tfc_version():
         version = ffi.string(lib.tfc_version()).decode()
-        if tuple(int(part) for part in re.findall(r"\d+", version)[:2]) < OLDEST_VERSION:
+        if _release(version) < OLDEST_VERSION:
             return f"TensorFlow {version} is too old"
     return os.fsdecode(ffi.string(problem)) if problem else None
+
+
+def _settle_log_level() -> None:
+    """Older libraries read the level at their first message, so cause one: failing to load a model logs a notice."""
+    options, graph, status = lib.TF_NewSessionOptions(), lib.TF_NewGraph(), lib.TF_NewStatus()
+    lib.TF_LoadSessionFromSavedModel(options, ffi.NULL, os.fsencode(os.devnull), ffi.NULL, 0, graph, ffi.NULL, status)
+    lib.TF_DeleteStatus(status)
+    lib.TF_DeleteGraph(graph)
+    lib.TF_DeleteSessionOptions(options)
 
 
 def load() -> str:
@@ -56,10 +70,12 @@ def load() -> str:
     # Level 3 alone hides the CUDA error of a machine without a GPU. Where there is a driver, errors are real.
     log_level = "2" if os.path.exists("/proc/driver/nvidia") or os.path.exists("/dev/dxg") else "3"
     tried = []
-    with library_setting("TF_CPP_MIN_LOG_LEVEL", log_level):
+    with library_setting(_LOG_LEVEL, log_level):
         for path in [os.path.abspath(os.path.expanduser(override))] if override else _candidates():
             problem = _bind(path)
             if problem is None:
+                if _LOG_LEVEL not in os.environ and _release(ffi.string(lib.tfc_version()).decode()) < (2, 22):
+                    _settle_log_level()
                 return path
             tried.append(f"  {path}: {problem}")
     needed = "TensorFlow {}.{} or later".format(*OLDEST_VERSION)

@@ -10,6 +10,8 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from .. import errors
 from . import attrs as attr_values
 from . import dtypes, protos
@@ -21,6 +23,16 @@ _EMPTY_GRAPH = own(lib.TF_NewGraph(), lib.TF_DeleteGraph)
 _dtype_of = operator.attrgetter("dtype")
 _MAX_CACHED_CALLS = 512
 _MAX_OUTPUTS = 2**24
+# Attributes that the generated ops pass and the oldest library lacks, with the default that means its behaviour.
+_RECENT_ATTRS = {
+    "enable_batching_task_lazy_cancellation": False,
+    "enable_priority_aware_batch_scheduler": False,
+    "enable_priority_aware_batch_scheduler_resplit": False,
+    "num_sparsecores_per_device": -1,
+    "num_warmup_batch_threads": 0,
+    "per_criticality_batch_timeout_micros": (),
+    "use_shardy_partitioner": False,
+}
 
 
 class Argument(NamedTuple):
@@ -131,6 +143,7 @@ class Call:
             name: definition.encode(name, value)
             for name, value in attrs.items()
             if value is not None or (definition.kinds.get(name) == "shape" and name not in definition.defaults)
+            if name in definition.kinds or name not in _RECENT_ATTRS or not np.array_equal(value, _RECENT_ATTRS[name])
         }
         given = {name: attr_values.decode(message) for name, message in self.messages.items()}
         self.attrs: dict[str, Any] = given
