@@ -275,3 +275,10 @@ def test_a_million_ops_leave_memory_flat_and_a_fork_raises():
     total, growth_mib, verdict = process.stdout.split()
     assert (float(total), verdict, process.stderr) == (1_000_001, "refused", "")
     assert int(growth_mib) < 10
+
+
+def test_in_place_ops_leave_tensors_and_shared_constants_alone():
+    x = tf.Tensor([1, 2])
+    with tf.eager():
+        results = [tf.ops.inplace_add(start, [0], [10]) for start in (x, x, [1, 2], [1, 2])]
+    assert values(x, *results) == [[1, 2], *[[11, 2]] * 4]

@@ -24,7 +24,9 @@ from .core.operand import Operand, TensorLike
 from .core.operation import Operation, Output
 from .core.tensor import Tensor
 
-_READY = (Output, Tensor)
+_READY = frozenset({Output, Tensor})
+_WRITE_INTO_INPUT = frozenset({"InplaceAdd", "InplaceSub", "InplaceUpdate"})
+_SEQUENCES, _INT = frozenset({list, tuple}), frozenset({int})
 _PLAIN = frozenset({int, float, bool, str, bytes, type(None), np.ndarray})
 _body, _block, _recorders = scopes.body.get, scopes.block.get, scopes.recorders.get
 _EAGER_BLOCKS, _run_eagerly = (None, EAGER), EAGER._apply
@@ -65,6 +67,8 @@ def apply(op_type: str, inputs: Sequence[Any], attrs: Mapping[str, Any], name: s
             break
     if op_type == "VarHandleOp":
         attrs = with_own_resource(op_type, attrs, target is EAGER)
+    elif op_type in _WRITE_INTO_INPUT and target is EAGER:  # tensors are immutable
+        inputs, key = [apply("DeepCopy", inputs[:1], {}), *inputs[1:]], None
     call = definition.bind(inputs, lengths, attrs)
     outputs = target._apply(call, inputs, name)
     for record in _recorders():
@@ -150,31 +154,31 @@ def _operand(target: Any, value: Any, dtype: DType | None, name: str | None = No
             with scopes.setting(scopes.block, target):
                 value = value._as_input(as_handle)
         return value if value._home is target else target._take(value)
+    if target is EAGER:
+        kind = type(value)
+        if kind is int or (kind is float and value):  # not 0.0, which equals -0.0
+            return _shared_constant(value, dtype)._alias()
+        if kind in _SEQUENCES and len(value) <= 8 and _INT.issuperset(map(type, value)):
+            return _shared_constant(tuple(value), dtype)._alias()
     if isinstance(value, (list, tuple)) and (inside := operands_in(value)):
         return apply("Pack", ([_operand(target, item, inside[0].dtype) for item in value],), {}, name)
     if isinstance(value, Operation):
         raise TypeError(f"{value!r} is an operation, not a tensor: use one of its `outputs`")
-    if target is EAGER and type(value) in (int, float) and value:  # not 0, which equals -0.0
-        return _eager_scalar(value, dtype)
     return target._constant(*as_array(value, dtype), name)
 
 
 @functools.lru_cache(maxsize=256, typed=True)
-def _shared_scalar(value: float, dtype: DType | None) -> Tensor:
+def _shared_constant(value: Any, dtype: DType | None) -> Tensor:
+    """Factors, axes and shapes recur. Tapes tell tensors apart by identity, so callers share only the memory."""
     return Tensor(value, dtype)
-
-
-def _eager_scalar(value: float, dtype: DType | None) -> Tensor:
-    """Tapes tell tensors apart by identity, so only their memory is shared."""
-    return _shared_scalar(value, dtype)._alias()
 
 
 def _gather(
     definition: OpDef, target: Any, inputs: Sequence[Any], attrs: Mapping[str, Any]
 ) -> tuple[list[Any], tuple[int, ...] | None]:
     """The inputs as a flat list of operands, and each argument's length."""
-    if not definition.takes_lists and (operands := _gather_simply(definition, target, inputs)):
-        return operands, None
+    if gathered := _gather_simply(definition, target, inputs):
+        return gathered
     pairs: list[tuple[Argument, Any]] = []
     lengths = []
     for argument, value in zip(definition.inputs, inputs, strict=True):
@@ -194,7 +198,7 @@ def _gather(
             and (operand := value if isinstance(value, Operand) else _first_operand(value)) is not None
         ):
             settled.setdefault(argument.type_attr, operand.dtype)
-    operands = []
+    operands: list[Any] = []
     for argument, value in pairs:
         attr = argument.type_attr
         try:
@@ -211,22 +215,55 @@ def _gather(
     return operands, tuple(lengths)
 
 
-def _gather_simply(definition: OpDef, target: Any, inputs: Sequence[Any]) -> list[Any]:
-    """The usual case, where each input brings or is told its dtype. Empty if `_gather` has to choose or to complain."""
-    settled = {a.type_attr: value.dtype for a, value in zip(definition.inputs, inputs) if isinstance(value, Operand)}  # noqa: B905
-    values = []
+def _gather_simply(definition: OpDef, target: Any, inputs: Sequence[Any]) -> tuple[list[Any], Any] | None:
+    """The usual cases, where each input brings its dtype or is told it. None if `_gather` has to choose or complain."""
+    operands: list[Any] = []
+    lengths = []
     for argument, value in zip(definition.inputs, inputs, strict=True):
-        dtype = argument.dtype or settled.get(argument.type_attr)
-        if not isinstance(value, Operand):
-            if type(value) not in _PLAIN or (dtype is None and type(value) is not np.ndarray):
-                return []
-            if dtype is None:
-                dtype = settled[argument.type_attr] = dtypes.from_numpy(value.dtype)
-        values.append((value, dtype, argument.takes_variable))
-    try:
-        return [_operand(target, value, dtype, None, as_handle) for value, dtype, as_handle in values]
-    except (TypeError, ValueError):
-        return []
+        kind = type(value)
+        lengths.append(len(value) if argument.is_list and kind in _SEQUENCES else -1)
+        if argument.is_list:
+            if kind not in _SEQUENCES or not all(type(item) in _READY and item._home is target for item in value):
+                return None
+            operands += value
+        elif kind in _READY and value._home is target:
+            operands.append(value)
+        else:
+            dtype = argument.dtype
+            if not isinstance(value, Operand):
+                are_ints = kind is int or (kind in _SEQUENCES and _INT.issuperset(map(type, value)) and bool(value))
+                if not (are_ints or kind in _PLAIN):
+                    return None
+                dtype = dtype or _told_dtype(definition, argument, inputs, value, are_ints)
+                if dtype is None:
+                    return None
+            try:
+                operands.append(_operand(target, value, dtype, None, argument.takes_variable))
+            except (TypeError, ValueError):
+                return None
+    return operands, tuple(lengths) if definition.takes_lists else None
+
+
+def _told_dtype(definition: OpDef, argument: Argument, inputs: Sequence[Any], value: Any, are_ints: bool) -> Any:
+    sharing = _sharing_inputs(definition, argument.type_attr)
+    for position in sharing:
+        if isinstance(inputs[position], Operand):
+            return inputs[position].dtype
+    if len(sharing) > 1:
+        return None
+    if type(value) is np.ndarray:
+        return None if value.dtype.kind == "O" else dtypes.from_numpy(value.dtype)
+    return _dtype_for_ints(definition, argument.type_attr) if are_ints else None
+
+
+@functools.cache
+def _sharing_inputs(definition: OpDef, attr: str) -> list[int]:
+    return [position for position, argument in enumerate(definition.inputs) if argument.type_attr == attr]
+
+
+@functools.cache
+def _dtype_for_ints(definition: OpDef, attr: str) -> DType:
+    return _choose([1], definition.defaults.get(attr), definition.allowed_types.get(attr))
 
 
 def _first_operand(value: Any) -> Operand | None:

@@ -13,6 +13,7 @@ from .. import dispatch, ops
 from ..core import dtypes
 from ..core.arrays import as_array
 from ..core.dtypes import DType, DTypeLike, as_dtype
+from ..core.eager import EAGER
 from ..core.operand import Operand, TensorLike
 from ..core.operation import Output
 from ..core.shapes import ShapeLike, is_known
@@ -191,7 +192,7 @@ def _filled(shape: TensorLike, number: int, dtype: DType, name: str | None) -> O
 
 def _filled_like(tensor: Operand, number: int, dtype: DTypeLike | None, name: str | None, optimize: bool) -> Operand:
     dtype = tensor.dtype if dtype is None else as_dtype(dtype)
-    if optimize and is_known(tensor.shape) and dtype is not dtypes.variant:
+    if optimize and tensor._home is not EAGER and is_known(tensor.shape) and dtype is not dtypes.variant:
         with beside(tensor):
             return _filled(tensor.shape, number, dtype, name)
     if dtype is tensor.dtype:

@@ -90,9 +90,10 @@ def where(
     """
     if x is None or y is None:
         return where_v2(condition, x, y, name)
-    with beside(condition, x, y):
-        condition = convert(condition, dtypes.bool_)
-        x, y = convert_all(x, y)
+    if not all(isinstance(value, Operand) for value in (condition, x, y)):
+        with beside(condition, x, y):
+            condition = convert(condition, dtypes.bool_)
+            x, y = convert_all(x, y)
     return (ops.select if _may_pick_rows(condition.shape, x.shape, y.shape) else ops.select_v2)(condition, x, y, name)
 
 

@@ -30,6 +30,13 @@ def as_array(value: Any, dtype: DType | None = None) -> tuple[Array, DType]:
     if kind is int and (dtype is None or dtype is dtypes.int32) and -(2**31) <= value < 2**31:
         return np.array(value, np.int32), dtypes.int32
 
+    if (kind is list or kind is tuple) and 0 < len(value) <= 16:  # shapes, axes and the like
+        kinds = set(map(type, value))
+        if kinds == {int} and (dtype is None or dtype is dtypes.int32) and -(2**31) <= min(value) <= max(value) < 2**31:
+            return np.array(value, np.int32), dtypes.int32
+        if kinds == {float} and (dtype is None or dtype is dtypes.float32) and sum(map(abs, value)) <= _FLOAT32_MAX:
+            return np.array(value, np.float32), dtypes.float32
+
     leaf = first_leaf(value)
     if dtype is dtypes.string or (dtype is None and isinstance(leaf, bytes | str)):
         return _strings(value), dtypes.string
@@ -129,10 +136,11 @@ def _cast(array: Array, dtype: DType) -> Array:
 
 def _strings(value: Any) -> Array:
     array = np.asarray(value, dtype=object, order="C")  # a fixed-width dtype would drop trailing NULs
-    if set(map(type, array.flat)) <= {bytes}:
+    kinds = set(map(type, array.flat))
+    if kinds <= {bytes}:
         return array
     encoded = np.empty(array.shape, object)
-    encoded.reshape(-1)[:] = [_encode(item) for item in array.flat]
+    encoded.reshape(-1)[:] = [*map(str.encode if kinds == {str} else _encode, array.flat)]
     return encoded
 
 

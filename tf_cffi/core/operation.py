@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from .session import Session
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_IMMUTABLE = (int, float, bytes, DType, tuple)
 _UNREAD: Any = object()
 
 
@@ -42,6 +43,7 @@ class Operation:
         "_c",
         "_call",
         "_control_inputs",
+        "_facts",
         "_inputs",
         "_origin",
         "graph",
@@ -58,6 +60,7 @@ class Operation:
         self._call: Call | None = None  # an imported op has none
         self._inputs: tuple[Output, ...] | None = None
         self._control_inputs: Sequence[Operation] | None = None
+        self._facts: dict[str, Any] | None = None  # immutable attributes that have been read, and the device as ""
         self._origin: tuple[str, int] | None = None
         self.outputs = tuple([Output._make(self, index, dtype) for index, dtype in enumerate(outputs)])
 
@@ -87,8 +90,11 @@ class Operation:
 
     @property
     def device(self) -> str:
-        with self.graph._lock:
-            return text(lib.TF_OperationDevice(self._c))
+        facts = self._facts = self._facts or {}
+        if "" not in facts:
+            with self.graph._lock:
+                facts[""] = text(lib.TF_OperationDevice(self._c))
+        return facts[""]
 
     @property
     def node_def(self) -> Message:
@@ -101,9 +107,17 @@ class Operation:
 
     def get_attr(self, name: str) -> Any:
         """An attribute's value: bytes for a string, a DType, a shape tuple, a Tensor, or a list of these."""
-        known = self._call.attrs.get(name) if self._call else None
-        if isinstance(known, (int, float, bytes, DType, tuple)):
-            return known
+        facts = self._facts = self._facts or {}
+        value = facts.get(name) if name else None
+        if value is None:
+            value = self._call.attrs.get(name) if self._call else None
+            if not isinstance(value, _IMMUTABLE):
+                value = self._read_attr(name)
+            if isinstance(value, _IMMUTABLE):
+                facts[name] = value
+        return value
+
+    def _read_attr(self, name: str) -> Any:
         key = c_string(name)
         try:
             if self._definition.kinds.get(name) == "tensor":

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 if TYPE_CHECKING:
     from .graph import Graph
@@ -50,14 +50,21 @@ session: ContextVar[Any] = ContextVar("session", default=None)
 recorders: ContextVar[tuple[Any, ...]] = ContextVar("recorders", default=())
 
 
-@contextlib.contextmanager
-def setting(variable: ContextVar[T], value: T) -> Iterator[T]:
-    previous = variable.get()
-    variable.set(value)
-    try:
-        yield value
-    finally:
-        variable.set(previous)  # unlike a token, this works when the block ends in another context
+class setting(Generic[T]):
+    """A block in which a context variable has this value. It is a class because generators are slow to enter."""
+
+    __slots__ = ("_previous", "_value", "_variable")
+
+    def __init__(self, variable: ContextVar[T], value: T) -> None:
+        self._variable, self._value = variable, value
+
+    def __enter__(self) -> T:
+        self._previous = self._variable.get()
+        self._variable.set(self._value)
+        return self._value
+
+    def __exit__(self, *exception: object) -> None:
+        self._variable.set(self._previous)  # unlike a token, this works when the block ends in another context
 
 
 def of(graph: Graph) -> Scope:
