@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import re
 import subprocess
 import sys
 import textwrap
@@ -18,6 +19,14 @@ ROOT = Path(__file__).resolve().parent.parent
 TESTS = ROOT / "tests"
 PATIENCE = 30  # Seconds after which something that should end at once counts as hung.
 LONG = bool(os.environ.get("TF_CFFI_TEST_LONG"))  # Asks for the forms of tests that take minutes and gigabytes.
+UNSILENCEABLE = re.compile(r"^(WARNING: All log messages before absl::|[IWE]0000 ).*\n", re.MULTILINE)
+
+
+def without_library_noise(stderr):
+    """Drops the lines that older libraries write whatever the log level."""
+    from tf_cffi.core import library, native
+
+    return UNSILENCEABLE.sub("", stderr) if library._release(native.LIBRARY_VERSION) < (2, 22) else stderr
 
 
 def run_python(code, *arguments, env=None, cwd=None, check=True):
@@ -37,6 +46,7 @@ def run_python(code, *arguments, env=None, cwd=None, check=True):
         errors="replace",
         timeout=2 * PATIENCE,
     )
+    process.stderr = without_library_noise(process.stderr)
     if check:
         assert process.returncode == 0, f"exit status {process.returncode}\n{process.stdout}\n{process.stderr}"
     return process

@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 import pytest
-from support import PATIENCE, ROOT, TESTS, Queue, in_thread, start_blocked_run, tensorflow_folder
+from support import PATIENCE, ROOT, TESTS, Queue, in_thread, start_blocked_run, tensorflow_folder, without_library_noise
 
 import tf_cffi as tf
 from tf_cffi.distribute.cluster import server_definition
@@ -184,7 +184,7 @@ def servers_refuse_clearly_and_leave_no_orphan():
     ]:
         command = [*WORKER, "--cluster", "cluster.json", "--job", "ps", *arguments]
         process = subprocess.run(command, capture_output=True, text=True)
-        assert (process.returncode, process.stderr.count("\n")) == (1, 1), process.stderr
+        assert (process.returncode, without_library_noise(process.stderr).count("\n")) == (1, 1), process.stderr
         assert cause in process.stderr
     with pytest.raises(OSError, match="port 2222"):
         tf.distribute.Server(PAIR, "ps", trust_network=True)

@@ -9,6 +9,7 @@ from hypothesis.extra import numpy as hnp
 from support import assert_identical
 
 import tf_cffi as tf
+from tf_cffi.core.native import lib
 
 NUMPY_TYPES = [
     *("bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"),
@@ -72,6 +73,8 @@ def test_broadcast_and_read_only_arrays():
 
 @pytest.mark.parametrize("name", ML_TYPES)
 def test_ml_dtypes_round_trip(name):
+    if not (hasattr(ml_dtypes, name) and lib.TF_DataTypeSize(getattr(tf, name).enum)):
+        pytest.skip(f"TensorFlow or ml_dtypes is too old for {name}")
     array = np.array([[1, 0, 1]]).astype(getattr(ml_dtypes, name))
     tensor = tf.Tensor(array)
     assert tensor.dtype == getattr(tf, name)
