@@ -17,9 +17,10 @@ import tf_cffi
 SIDES = (4, 64, 640)
 Case = Callable[[Any, Any], Any]
 
-UNARY = """abs acos asin atan ceil cos cosh erf exp expm1 floor identity is_finite is_nan log log1p negative ones_like rank
-reciprocal round rsqrt shape sigmoid sign sin sinh size sqrt square squeeze stop_gradient tan tanh transpose zeros_like
-reduce_sum reduce_mean reduce_max reduce_min reduce_prod reduce_logsumexp argmax argmin cumsum cumprod norm count_nonzero
+UNARY = """abs acos asin atan ceil cos cosh erf exp expm1 floor identity is_finite is_nan log log1p negative ones_like
+rank reciprocal round rsqrt shape sigmoid sign sin sinh size sqrt square squeeze stop_gradient tan tanh transpose
+zeros_like count_nonzero
+reduce_sum reduce_mean reduce_max reduce_min reduce_prod reduce_logsumexp argmax argmin cumsum cumprod norm
 nn.relu nn.relu6 nn.elu nn.leaky_relu nn.softplus nn.softmax nn.log_softmax nn.l2_loss nn.l2_normalize nn.top_k"""
 BINARY = """add subtract multiply divide floordiv floormod pow maximum minimum squared_difference equal not_equal less
 less_equal greater greater_equal matmul atan2"""

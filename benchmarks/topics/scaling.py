@@ -145,6 +145,16 @@ def loops(tf: Any, size: int, folder: Path) -> Call:
     return call
 
 
+def in_graph(session: Any, action: Call) -> Call:
+    """The official saver works only inside its graph's block."""
+
+    def call() -> Any:
+        with session.graph.as_default():
+            return action()
+
+    return call
+
+
 def saver_for(tf: Any, size: int, folder: Path) -> tuple[Any, Any, str]:
     for _ in range(size):
         tf.Variable(tf.ones([100, 100]))
@@ -158,13 +168,13 @@ def saver_for(tf: Any, size: int, folder: Path) -> tuple[Any, Any, str]:
 @sized("checkpoint save", 2, 20, 200, target=1)
 def checkpoint_save(tf: Any, size: int, folder: Path) -> Call:
     saver, session, path = saver_for(tf, size, folder)
-    return lambda: Path(saver.save(session, path)).name
+    return in_graph(session, lambda: Path(saver.save(session, path)).name)
 
 
 @sized("checkpoint restore", 2, 20, 200, target=1)
 def checkpoint_restore(tf: Any, size: int, folder: Path) -> Call:
     saver, session, path = saver_for(tf, size, folder)
-    return functools.partial(saver.restore, session, path)
+    return in_graph(session, lambda: saver.restore(session, path))
 
 
 @sized("checkpoint read", 2, 20, 200, target=1)
