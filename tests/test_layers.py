@@ -12,7 +12,7 @@ LAYERS_BOTTOM_UP = [
     {"dispatch", "op_lookup", "extensions"},
     {"ops"},
     {"variables"},
-    {"api", "nn"},
+    {"api", "nn", "losses", "math", "random"},
     {"control"},
     {"autodiff"},
     {"models", "train", "data", "distribute"},

@@ -10,6 +10,7 @@ from .api.losses import (
     sparse_softmax_cross_entropy_with_logits,
 )
 from .api.normalization import batch_normalization, dropout, moments
+from .api.sampling import log_uniform_candidate_sampler, nce_loss, sampled_softmax_loss
 from .api.selection import embedding_lookup, in_top_k, top_k
 from .ops import elu, l2_loss, lrn, relu, relu6, selu, sigmoid, softplus, softsign, tanh
 
@@ -34,11 +35,14 @@ __all__ = [
     "leaky_relu",
     "local_response_normalization",
     "log_softmax",
+    "log_uniform_candidate_sampler",
     "lrn",
     "max_pool",
     "moments",
+    "nce_loss",
     "relu",
     "relu6",
+    "sampled_softmax_loss",
     "selu",
     "sigmoid",
     "sigmoid_cross_entropy_with_logits",

@@ -59,7 +59,7 @@ class Variable(Operand):
         name: str | None = None,
         dtype: DTypeLike | None = None,
     ) -> None:
-        graph = _outermost(target_of([initial_value]))
+        graph = outermost(target_of([initial_value]))
         with (
             scopes.setting(scopes.body, None),
             scopes.setting(scopes.recorders, ()),
@@ -257,7 +257,7 @@ def outside_blocks(graph: Graph) -> Iterator[None]:
         yield
 
 
-def _outermost(target: Any) -> Any:
+def outermost(target: Any) -> Any:
     """A variable outlives the body that makes it."""
     while isinstance(target, Body):
         target = target.outer
@@ -279,7 +279,7 @@ def _out_of_bodies(value: Any) -> Any:
             raise ValueError("A variable's initial value cannot depend on the arguments of a loop or a function")
         if op.outputs:
             copies.update(
-                zip(op.outputs, _outermost(body)._copy(op.node_def, [copies[x] for x in op.inputs]), strict=True)
+                zip(op.outputs, outermost(body)._copy(op.node_def, [copies[x] for x in op.inputs]), strict=True)
             )
     return copies[value]
 

@@ -10,13 +10,15 @@ from typing import Any
 import numpy as np
 
 from .. import dispatch, ops
-from ..core import dtypes
+from ..core import dtypes, protos
 from ..core.arrays import as_array
+from ..core.buffers import MAX_NUMPY_RANK
 from ..core.dtypes import DType, DTypeLike, as_dtype
+from ..core.eager import EAGER
 from ..core.eager import EAGER
 from ..core.operand import Operand, TensorLike
 from ..core.operation import Output
-from ..core.shapes import ShapeLike, is_known
+from ..core.shapes import ShapeLike, as_shape, is_known
 from ..dispatch import beside, convert
 from . import arrays
 from .arguments import as_operand, dtype_of, known_shape, positive_axis, shape_input
@@ -42,6 +44,9 @@ def constant(
     if (verify_shape and array.shape != sizes) or (missing and not array.size) or (missing < 0 and array.ndim):
         raise ValueError(f"a value of shape {array.shape} does not fit a constant of shape {sizes}")
     if missing:
+        as_shape(sizes)
+        if dispatch.target_of(()) is not EAGER:
+            protos.require_fit(math.prod(sizes) * array.itemsize, "A constant")
         flat = array.ravel()
         array = np.concatenate([flat[:-1], flat[-1:].repeat(missing + 1)])
     return dispatch.constant(array.reshape(sizes), dtype, name)
@@ -185,8 +190,10 @@ def _scalar(number: int, dtype: DType) -> np.ndarray[Any, Any]:
 
 def _filled(shape: TensorLike, number: int, dtype: DType, name: str | None) -> Operand:
     sizes, scalar = shape_input(shape), _scalar(number, dtype)
-    if not isinstance(sizes, Operand) and math.prod(sizes.tolist()) <= _LARGEST_FILLED_CONSTANT:
-        return dispatch.constant(np.full(sizes, scalar), dtype, name)
+    if not isinstance(sizes, Operand):
+        as_shape(dims := sizes.tolist())
+        if math.prod(dims) <= _LARGEST_FILLED_CONSTANT and len(dims) <= MAX_NUMPY_RANK:
+            return dispatch.constant(np.full(sizes, scalar), dtype, name)
     return ops.fill(sizes, convert(scalar, dtype, near=(sizes,)), name)
 
 

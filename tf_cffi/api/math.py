@@ -79,7 +79,7 @@ def cast(x: TensorLike, dtype: DTypeLike, name: str | None = None) -> Operand:
 def add(x: TensorLike, y: TensorLike, name: str | None = None) -> Operand:
     """`x + y`. Strings are concatenated."""
     dtype = x.dtype if isinstance(x, Operand) else dtype_of(x, y)
-    return ops.add(x, y, name) if dtype is dtypes.string else ops.add_v2(x, y, name)
+    return ops.add(x, y, name) if dtype is dtypes.string else ops.add_v2(x, y, name or "Add")
 
 
 def add_n(inputs: Iterable[TensorLike], name: str | None = None) -> Operand:

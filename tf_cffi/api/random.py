@@ -99,6 +99,17 @@ def multinomial(
     return ops.multinomial(logits, num_samples, *seeds("multinomial", seed, logits, num_samples), output_dtype, name)
 
 
+def categorical(
+    logits: TensorLike,
+    num_samples: TensorLike,
+    dtype: DTypeLike | None = None,
+    seed: int | None = None,
+    name: str | None = None,
+) -> Operand:
+    """`multinomial`, with its arguments in a later order."""
+    return multinomial(logits, num_samples, seed, name, dtype)
+
+
 def seeds(kind: str, op_seed: int | None, *inputs: TensorLike) -> tuple[int, int]:
     """The `seed` and `seed2` attributes. Two zeros ask the kernel for different numbers every time."""
     graph = graph_of(*inputs)

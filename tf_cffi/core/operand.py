@@ -40,6 +40,13 @@ def is_comparable(operand: Operand, other: Any) -> bool:
     return is_value and not operand.dtype.is_opaque
 
 
+class ListableShape(tuple[int | None, ...]):
+    """A shape that serves the idiom `x.get_shape().as_list()`."""
+
+    def as_list(self) -> list[int | None]:
+        return list(self)
+
+
 class Operand:
     """An `Output`, a `Tensor` or a `Variable`. Op functions return the first in a graph and the second otherwise."""
 
@@ -58,8 +65,8 @@ class Operand:
         """The Output or Tensor that stands for it as an op's input. `as_handle` asks for a variable itself."""
         return self
 
-    def get_shape(self) -> Shape:
-        return self.shape
+    def get_shape(self) -> ListableShape | None:
+        return None if self.shape is None else ListableShape(self.shape)
 
     def set_shape(self, shape: ShapeLike) -> None:
         """Declares the static shape, which must agree with what is known of it."""
@@ -119,52 +126,52 @@ class Operand:
         return operators.greater_equal(self, other)
 
     def __add__(self, other: TensorLike) -> Operand:
-        return operators.add(self, other)
+        return operators.add(self, other, "add")
 
     def __radd__(self, other: TensorLike) -> Operand:
-        return operators.add(other, self)
+        return operators.add(other, self, "add")
 
     def __sub__(self, other: TensorLike) -> Operand:
-        return operators.subtract(self, other)
+        return operators.subtract(self, other, "sub")
 
     def __rsub__(self, other: TensorLike) -> Operand:
-        return operators.subtract(other, self)
+        return operators.subtract(other, self, "sub")
 
     def __mul__(self, other: TensorLike) -> Operand:
-        return operators.multiply(self, other)
+        return operators.multiply(self, other, "mul")
 
     def __rmul__(self, other: TensorLike) -> Operand:
-        return operators.multiply(other, self)
+        return operators.multiply(other, self, "mul")
 
     def __truediv__(self, other: TensorLike) -> Operand:
-        return operators.truediv(self, other)
+        return operators.truediv(self, other, "truediv")
 
     def __rtruediv__(self, other: TensorLike) -> Operand:
-        return operators.truediv(other, self)
+        return operators.truediv(other, self, "truediv")
 
     def __floordiv__(self, other: TensorLike) -> Operand:
-        return operators.floordiv(self, other)
+        return operators.floordiv(self, other, "floordiv")
 
     def __rfloordiv__(self, other: TensorLike) -> Operand:
-        return operators.floordiv(other, self)
+        return operators.floordiv(other, self, "floordiv")
 
     def __mod__(self, other: TensorLike) -> Operand:
-        return operators.mod(self, other)
+        return operators.mod(self, other, "mod")
 
     def __rmod__(self, other: TensorLike) -> Operand:
-        return operators.mod(other, self)
+        return operators.mod(other, self, "mod")
 
     def __pow__(self, other: TensorLike) -> Operand:
-        return operators.power(self, other)
+        return operators.power(self, other, "pow")
 
     def __rpow__(self, other: TensorLike) -> Operand:
-        return operators.power(other, self)
+        return operators.power(other, self, "pow")
 
     def __matmul__(self, other: TensorLike) -> Operand:
-        return operators.matmul(self, other)
+        return operators.matmul(self, other, name="matmul")
 
     def __rmatmul__(self, other: TensorLike) -> Operand:
-        return operators.matmul(other, self)
+        return operators.matmul(other, self, name="matmul")
 
     def __and__(self, other: TensorLike) -> Operand:
         return operators.and_(self, other)

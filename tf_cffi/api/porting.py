@@ -1,0 +1,37 @@
+"""Small things that programs written for `tf.compat.v1` expect to find."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..core import scopes
+from ..core.graph import Graph
+from ..core.session import Session
+
+newaxis = None
+
+
+def disable_eager_execution() -> None:
+    """Has nothing to do: ops go to a graph unless a program asks for eager execution."""
+
+
+disable_v2_behavior = disable_eager_execution
+
+
+class InteractiveSession(Session):
+    """A session that is the default one, as is a `graph` given to it, from when it is made until it is closed."""
+
+    def __init__(self, graph: Graph | None = None, **options: Any) -> None:
+        super().__init__(graph, **options)
+        self._replaced: list[tuple[Any, Any, Any]] = [(scopes.session, self, scopes.session.get())]
+        if graph is not None:
+            self._replaced.append((scopes.block, graph, scopes.block.get()))
+        for default, ours, _ in self._replaced:
+            default.set(ours)
+
+    def close(self) -> None:
+        super().close()
+        while self._replaced:
+            default, ours, previous = self._replaced.pop()
+            if default.get() is ours:
+                default.set(previous)
