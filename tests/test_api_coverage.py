@@ -30,7 +30,6 @@ NOT_CALLED = {
     "They belong to the deprecated session API": (
         "{New,Close,Delete}DeprecatedSession DeprecatedSessionListDevices ExtendGraph Run PRun{,Setup} Reset"
     ),
-    "`load` imports and restores by itself, so that it can check the graph first": "LoadSessionFromSavedModel",
     "The importer settles names and mappings in Python": (
         "ImportGraphDefOptions{NumReturnOperations,NumReturnOutputs,SetUniquifyPrefix}"
         " ImportGraphDefResultsMissingUnusedInputMappings"
