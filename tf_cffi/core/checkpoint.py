@@ -8,10 +8,9 @@ import threading
 from typing import Any
 
 from .. import errors
-from . import dtypes
+from . import buffers, dtypes
 from .dtypes import DType
 from .native import checked, ffi, lib, own
-from .tensor import Tensor
 
 
 class CheckpointReader:
@@ -51,7 +50,7 @@ class CheckpointReader:
             raise TypeError(f"{name!r} is a {dtype.name}, which has no NumPy value")
         with self._lock:
             tensor = checked(lib.TF_CheckpointReaderGetTensor, self._c, name.encode(errors="surrogateescape"))
-        return Tensor._adopt(own(tensor, lib.TF_DeleteTensor)).numpy()
+        return buffers.unwrap_scalar(buffers.view(own(tensor, lib.TF_DeleteTensor), dtype, tuple(self._shapes[name])))
 
     def _absence(self, name: str) -> str:
         near = ", ".join(difflib.get_close_matches(str(name), self._dtypes, n=5, cutoff=0)) or "none"

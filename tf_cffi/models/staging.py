@@ -42,12 +42,9 @@ class Staging:
                 raise
             self._move(names, self.new)  # a file system without links, such as FAT, allows nothing better
             return
-        _sync_tree(self.root)
         for name in names:
             self._point(_with_parents(self.folder, name), self._link_for(name))
-        self._sync_folders(names)
         self._point(self._current, "new")
-        _sync(self.root)
 
     def publish_as(self, path: str) -> None:
         """Makes `new` the folder `path`, which does not exist."""
@@ -89,10 +86,7 @@ class Staging:
             with contextlib.suppress(OSError):  # until a folder is not empty, which the one that holds `root` never is
                 os.unlink(os.path.join(self.folder, name))
                 os.removedirs(os.path.dirname(os.path.join(self.folder, name)))
-        self._sync_folders(names)
-
-    def _sync_folders(self, names: list[str]) -> None:
-        for folder in {self.folder, *[os.path.dirname(os.path.join(self.folder, name)) for name in names]}:
+        for folder in {os.path.dirname(os.path.join(self.folder, name)) for name in names}:
             if os.path.isdir(folder):
                 _sync(folder)
 
@@ -173,7 +167,6 @@ def _sync(path: str) -> None:
 
 
 def _sync_tree(root: str) -> None:
-    for folder, _, names in os.walk(root):
-        for path in (*[os.path.join(folder, name) for name in names], folder):
-            if not os.path.islink(path):
-                _sync(path)
+    """The data has to be on disk before a name leads to it. A journal keeps the changes of names in order by itself."""
+    for name in files_under(root):
+        _sync(os.path.join(root, name))
