@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import collections
+import re
+import threading
+import time
 import weakref
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -30,6 +33,10 @@ _HARMLESS = frozenset(
     """Assert Case HashTableV2 If LookupTableFindV2 RandomStandardNormal RandomUniform ReadVariableOp ResourceGather
     StatefulPartitionedCall VarHandleOp Variable VariableV2 While""".split()  # noqa: SIM905
 )
+_WAITS = re.compile(r"Queue(En|De)queue|BarrierTake|(Stage|Unstage|StagePeek|MapPeek|UnstageNoKey)$|TakeGradient")
+_LOOPS = re.compile(r"While$|^For$|NextIteration|^IteratorGetNext|^ReduceDataset")
+_WRITES_VARIABLES = re.compile(r"Assign|Apply|^(Resource)?Scatter|CountUpTo")
+_LONG_SECONDS = 0.05  # beside this, the hand-over to another thread is lost in the noise
 
 
 def resolve(graph: Graph, element: Any, role: str) -> Any:
@@ -97,6 +104,8 @@ class Plan:
             raise explained(graph, error) from None
         if _only_reads_inputs(op_types) and not any(edge.dtype.is_opaque for edge in self.fetches):
             self._borrow_from = SMALL_BYTES
+        if type(self) is Plan and any(_WAITS.search(name) or _LOOPS.search(name) for name in op_types):
+            OpenEndedPlan.convert(self, op_types)
         return self
 
     def forget_shapes(self) -> None:
@@ -127,9 +136,9 @@ class Plan:
         return results if self._sources is None else self._spread(self._sources, results, values)
 
     def special_frame(self, options: Pointer = NULL, metadata: Pointer = NULL, partial: Pointer = NULL) -> Frame:
-        """A frame for one run in the pool, with RunOptions or in a partial run. The caller owns the pointers."""
+        """A frame for one run in the pool, with RunOptions or in a partial run."""
         frame = Frame(self.feeds, self._labels, self.fetches, self.targets)
-        frame.c.options, frame.c.metadata, frame.c.partial_handle = options, metadata, partial
+        frame.c.options, frame.c.metadata, frame.c.partial_handle = frame.kept = options, metadata, partial
         frame.c.borrow_from, frame.c.report_ns = self._borrow_from, _NEVER
         return frame
 
@@ -192,3 +201,45 @@ class Plan:
                 used.add(source)
                 spread.append(results[source])
         return spread
+
+
+class OpenEndedPlan(Plan):
+    """A run that waits or loops, and so may never return. The main thread hands it over, to stay open to Ctrl-C.
+
+    Nothing short of closing the session cancels a step, so an interrupted one goes on.
+    """
+
+    _waits: bool
+    _writes_variables: bool
+    _may_be_long: bool
+
+    @classmethod
+    def convert(cls, plan: Any, op_types: set[str]) -> None:
+        plan.__class__ = cls  # so that other plans have nothing to check in a run
+        plan._waits = any(map(_WAITS.search, op_types))
+        plan._writes_variables = any(map(_WRITES_VARIABLES.search, op_types))
+        plan._may_be_long = True
+
+    def run(self, values: Collection[Any], frame: Frame | None = None) -> list[Any]:
+        start = time.monotonic()
+        if self._may_be_long and threading.current_thread() is threading.main_thread():
+            results = self._hand_over(list(values), frame)
+        else:
+            results = Plan.run(self, values, frame)
+        self._may_be_long = self._waits or time.monotonic() - start > _LONG_SECONDS
+        return results
+
+    def _hand_over(self, values: list[Any], frame: Frame | None) -> list[Any]:
+        from .background import in_background, wait_for  # most programs never need it
+
+        self._connection.require_handle()  # a forked child has lost the background threads
+        call = in_background(Plan.run, self, values, frame)
+        try:
+            wait_for(call)
+            return call.result()
+        except KeyboardInterrupt:
+            if self._writes_variables:  # a handler that saves them must not find half a step
+                wait_for(call)
+            raise
+        finally:
+            del call  # or its error's traceback would keep the session in a cycle

@@ -20,6 +20,7 @@ from typing import Any, TypeVar
 
 from .. import errors
 from . import devices, protos
+from .background import in_background
 from .connection import Connection
 from .frame import Frame
 from .graph import Graph
@@ -34,20 +35,6 @@ _CHECK_SECONDS = 0.5
 _TARGET_ALONE = ["/job:no_job_but_the_target"]  # a session always has its target's devices
 _USUAL_JOBS = ("chief", "ps", "worker")
 _TASK = re.compile(r"/job:(\w+)(?:/replica:\d+)?(?:/task:(\d+))?")
-
-
-def _in_background(function: Callable[..., T], *arguments: Any) -> futures.Future[T]:
-    """An executor would not do: the interpreter waits for its threads at exit."""
-    outcome: futures.Future[T] = futures.Future()
-
-    def call(outcome: futures.Future[T]) -> None:
-        try:
-            outcome.set_result(function(*arguments))
-        except BaseException as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=call, args=(outcome,), name="tf_cffi remote call", daemon=True).start()
-    return outcome
 
 
 def _probe(target: str, filters: Iterable[str], seconds: float) -> list[str] | None:
@@ -65,7 +52,7 @@ def _probe(target: str, filters: Iterable[str], seconds: float) -> list[str] | N
 def _close_later(handle: Pointer) -> Callable[[], None]:
     """A function that closes the session, and waits only briefly. A finalizer could not start the thread for that."""
     wanted, process = threading.Event(), os.getpid()
-    closed = _in_background(lambda: wanted.wait() and checked(lib.TF_CloseSession, handle))
+    closed = in_background(lambda: wanted.wait() and checked(lib.TF_CloseSession, handle))
 
     def close() -> None:
         if os.getpid() == process:
@@ -114,7 +101,7 @@ class RemoteConnection(Connection):
 
     def watch(self, function: Callable[..., T], *arguments: Any) -> T:
         """Makes the call, and abandons it when a task has been silent for the grace period."""
-        call = _in_background(function, *arguments)
+        call = in_background(function, *arguments)
         try:
             self._wait_while_alive(call)
             return call.result()
@@ -131,7 +118,7 @@ class RemoteConnection(Connection):
             if self.handle is None:
                 raise errors.CancelledError("The session was closed")
             if probe is None:
-                probe = _in_background(_probe, self.target, self._config.device_filters, self._patience)
+                probe = in_background(_probe, self.target, self._config.device_filters, self._patience)
             elif probe.done():
                 if probe.result():
                     deadline = time.monotonic() + self._patience + _CHECK_SECONDS
@@ -149,13 +136,13 @@ class RemoteConnection(Connection):
         names = _probe(self.target, _TARGET_ALONE, _REPLY_SECONDS)
         if names is None:
             return f"the target {self.target}"
-        whole = _in_background(_probe, self.target, self._config.device_filters, _REPLY_SECONDS)
+        whole = in_background(_probe, self.target, self._config.device_filters, _REPLY_SECONDS)
         names += [device.name for device in vars(self).get("devices", ())]
         names += [*self._config.device_filters, *{op.device for op in self.graph.get_operations()}]
         known: dict[str, set[int]] = {job: set() for job in _USUAL_JOBS}
         for job, index in _TASK.findall(" ".join(names)):
             known.setdefault(job, set()).add(int(index or 0))
-        searches = [_in_background(self._first_silent, job, indices) for job, indices in sorted(known.items())]
+        searches = [in_background(self._first_silent, job, indices) for job, indices in sorted(known.items())]
         tasks = " and ".join(filter(None, (search.result() for search in searches)))
         if whole.result():
             return None
