@@ -15,7 +15,6 @@ from ..core.arrays import as_array
 from ..core.buffers import MAX_NUMPY_RANK
 from ..core.dtypes import DType, DTypeLike, as_dtype
 from ..core.eager import EAGER
-from ..core.eager import EAGER
 from ..core.operand import Operand, TensorLike
 from ..core.operation import Output
 from ..core.shapes import ShapeLike, as_shape, is_known

@@ -38,6 +38,8 @@ def as_array(value: Any, dtype: DType | None = None) -> tuple[Array, DType]:
             return np.array(value, np.float32), dtypes.float32
 
     leaf = first_leaf(value)
+    if isinstance(leaf, list | tuple) and leaf:  # NumPy would try each of the paths, of which there may be 2**64
+        raise ValueError("The value is not rectangular: its lists are nested more than 64 deep, or contain themselves")
     if dtype is dtypes.string or (dtype is None and isinstance(leaf, bytes | str)):
         return _strings(value), dtypes.string
     array = _numbers(value)

@@ -65,6 +65,7 @@ class Graph:
         self._plans_feeding: dict[Output, weakref.WeakSet[Any]] = {}
         self._finalized = False
         self._version = 0
+        self._constant_bytes = 0  # spares copying them all to find that a GraphDef is too large
 
     # Scopes
 
@@ -161,8 +162,9 @@ class Graph:
 
     def as_graph_def(self, add_shapes: bool = False) -> Message:
         """The graph as a GraphDef. `add_shapes` records each output's static shape."""
+        protos.require_fit(self._constant_bytes, "A GraphDef")
         with self._lock:
-            graph_def = protos.GraphDef.FromString(read_proto(lib.TF_GraphToGraphDef, self._c))
+            graph_def = protos.coerce(protos.GraphDef, read_proto(lib.TF_GraphToGraphDef, self._c))
         for node in graph_def.node if add_shapes else ():
             found = [output.shape for output in self._named(node.name).outputs]
             if found:
@@ -290,13 +292,13 @@ class Graph:
         return self._constant(value._view(), value.dtype, None)
 
     def _constant(self, array: Array, dtype: DType, name: str | None) -> Output:
-        if array.nbytes > protos.MAX_BYTES:
-            raise ValueError(f"A constant holds at most 2 GB, not {array.nbytes} bytes: feed the value instead")
+        protos.require_fit(array.nbytes, "A constant")
         if array.nbytes > 2**16:
             pressure.add_weight(self, array.nbytes)
         call = op_def("Const").bind((), None, {"dtype": dtype})
         output = self._add(call, (), name, value=buffers.new_tensor(array, dtype)).outputs[0]
         output._shape = shapes.from_dims(array.shape)
+        self._constant_bytes += array.size * dtype.size
         return output
 
     def _apply(self, call: Call, inputs: Sequence[Output], name: str | None) -> Any:

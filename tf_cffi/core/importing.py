@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from .. import errors
-from . import attrs, placement, pressure, protos, scopes
+from . import attrs, exporting, placement, pressure, protos, scopes
 from .defaults import get_default_graph
 from .graph import Graph
 from .native import Pointer, c_string, checked, ffi, lib, own
@@ -68,7 +68,7 @@ def import_into(
         else:
             lib.TF_ImportGraphDefOptionsAddReturnOperation(options, c_string(element))
 
-    data = ffi.from_buffer(graph_def.SerializeToString() if serialized is None else serialized)
+    data = ffi.from_buffer(exporting.serialized(graph_def) if serialized is None else serialized)
     with graph._lock:
         try:
             results = checked(

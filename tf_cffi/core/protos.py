@@ -33,6 +33,12 @@ HANDLE_DATA: Any = message_factory.GetMessageClass(
 )
 
 
+def require_fit(size: int, what: str) -> None:
+    """Refuses what no message could hold."""
+    if size > MAX_BYTES:
+        raise ValueError(f"{what} holds at most 2 GB, not {size} bytes: feed large values, or keep them in variables")
+
+
 def coerce(message_class: Any, value: Any) -> Message:
     """A message of our own class from one of ours, one of the official package's, or serialized bytes."""
     if isinstance(value, message_class):
@@ -42,6 +48,7 @@ def coerce(message_class: Any, value: Any) -> Message:
         value = value.SerializeToString()
     if not isinstance(value, bytes | bytearray | memoryview):
         raise TypeError(f"Expected a {wanted.name} or its serialized bytes, not {type(value).__name__}")
+    require_fit(len(value), f"A {wanted.name}")
     try:
         return message_class.FromString(value)
     except DecodeError:
