@@ -14,7 +14,7 @@ import numpy as np
 
 from .. import errors
 from . import attrs as attr_values
-from . import dtypes, protos
+from . import dtypes, op_checks, protos
 from .dtypes import DType
 from .native import c_string, ffi, lib, own, read_proto, take_buffer
 from .protos import Message
@@ -24,7 +24,7 @@ _dtype_of = operator.attrgetter("dtype")
 _MAX_CACHED_CALLS = 512
 _MAX_OUTPUTS = 2**24
 # Attributes that the generated ops pass and the oldest library lacks, with the default that means its behaviour.
-_RECENT_ATTRS = {
+_RECENT_ATTRS: dict[str, Any] = {
     "enable_batching_task_lazy_cancellation": False,
     "enable_priority_aware_batch_scheduler": False,
     "enable_priority_aware_batch_scheduler_resplit": False,
@@ -153,6 +153,7 @@ class Call:
                 self.messages[name] = definition.encode(name, value)
         self.attrs = definition.defaults | given
         self._check_attrs()
+        op_checks.check_attrs(self.type, self.attrs)
         groups = [self._dtypes_of(argument) for argument in definition.outputs]
         self.output_dtypes = [dtype for group in groups for dtype in group]
         self.output_lengths = [len(group) for group in groups]
@@ -167,6 +168,7 @@ class Call:
     @functools.cached_property
     def eager(self) -> Any:
         """As `c`, without the attributes that the eager runtime fills in more quickly itself."""
+        op_checks.check_can_run_at_once(self.type)
         definition = self.definition
         implied = {argument.type_attr for argument in definition.inputs if not definition.takes_lists}
         defaults = {attr.name: attr.default_value for attr in definition.proto.attr if attr.name in definition.defaults}
