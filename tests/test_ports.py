@@ -86,7 +86,10 @@ def names(tf):
         with tf.variable_scope("auto", reuse=tf.AUTO_REUSE):
             found += [tf.get_variable("n", initializer=[1.0, 2.0]), layer(), found[0] * 2]
     x = tf.ones([2, 2])
-    found += [x + x, 1 - x, x * 2, x / x, x // x, x % x, x**2, x @ x, tf.add(x, x), -x]
+    found += [1 - x, x * 2, x / x, x // x, x % x, x**2, x @ x, -x]
+    with tf.name_scope("apart"):
+        found.append(tf.add(x, x))
+    found.append(x + x)
     return [tf.constant(item.name) for item in found + tf.global_variables()]
 
 

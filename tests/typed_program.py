@@ -21,7 +21,7 @@ def train(folder: Path, rows: NDArray[np.float32]) -> float:
         session.run(tf.global_variables_initializer())
         for batch in tf.data.Dataset.from_tensor_slices(rows).shuffle(4).batch(2).as_numpy_iterator():
             session.run(step, {x: batch})
-        saver.save(session, folder / "checkpoint")
+        saver.save(session, folder / "weights")
         tf.save(folder / "model", session, {"serving_default": ({"x": x}, {"y": y})})
         return float(loss.eval({x: rows}))
 
