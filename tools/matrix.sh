@@ -19,7 +19,8 @@ prepare_oldest() {
 
 prepare_cpu() {
     make_venv "${PYTHON_NEWEST:-python3.13}"
-    install --upgrade tensorflow-cpu "${dependencies[@]}" "${test_tools[@]}"
+    # The official package, which the tests compare with, fails to import with NumPy 2.6.
+    install --upgrade tensorflow-cpu 'numpy<2.5' "${dependencies[@]}" "${test_tools[@]}"
 }
 
 prepare_conda() {
