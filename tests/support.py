@@ -22,11 +22,16 @@ LONG = bool(os.environ.get("TF_CFFI_TEST_LONG"))  # Asks for the forms of tests 
 UNSILENCEABLE = re.compile(r"^(WARNING: All log messages before absl::|[IWE]0000 ).*\n", re.MULTILINE)
 
 
-def without_library_noise(stderr):
-    """Drops the lines that older libraries write whatever the log level."""
+def library_is_older():
+    """Whether the loaded TensorFlow is older than the pinned one."""
     from tf_cffi.core import library, native
 
-    return UNSILENCEABLE.sub("", stderr) if library._release(native.LIBRARY_VERSION) < (2, 22) else stderr
+    return library._release(native.LIBRARY_VERSION) < (2, 22)
+
+
+def without_library_noise(stderr):
+    """Drops the lines that older libraries write whatever the log level."""
+    return UNSILENCEABLE.sub("", stderr) if library_is_older() else stderr
 
 
 def run_python(code, *arguments, env=None, cwd=None, check=True):

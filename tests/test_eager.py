@@ -85,8 +85,8 @@ def test_dlpack_copies_in_both_directions():
     tensor = tf.from_dlpack(source)
     source[0] = 9
     exported = np.from_dlpack(tensor)
-    exported[1] = 9
-    assert values(tensor, exported) == [[0, 1, 2, 3], [0, 9, 2, 3]]
+    assert not np.shares_memory(exported, tensor._view())
+    assert values(tensor, exported) == [[0, 1, 2, 3], [0, 1, 2, 3]]
 
 
 def test_a_tape_follows_trainable_variables_and_watched_tensors():

@@ -39,3 +39,10 @@ def test_an_attribute_that_the_library_lacks_is_refused_off_its_default():
     assert op_defs.Call(no_op, [], None, {"use_shardy_partitioner": False}).messages == {}
     with pytest.raises(ValueError, match="no attribute 'use_shardy_partitioner'"):
         op_defs.Call(no_op, [], None, {"use_shardy_partitioner": True})
+
+
+def test_transpose_takes_negative_axes(session):
+    cube = np.arange(24).reshape(2, 3, 4)
+    np.testing.assert_array_equal(session.run(tf.transpose(cube, [-1, 0, -2])), cube.transpose(2, 0, 1))
+    with pytest.raises(ValueError, match="not an order of 3 axes"):
+        tf.transpose(cube, [-4, 0, 1])

@@ -1,5 +1,6 @@
 import numpy as np
 from gradient_check import case, normal
+from support import library_is_older
 
 from tf_cffi import ops
 
@@ -24,7 +25,8 @@ CASES = {
     "ExpandDims": [case(lambda x, axis: [ops.expand_dims(x, -2), ops.expand_dims(x, axis)], Z, np.int64(-1))],
     "Squeeze": [case(lambda x: [ops.squeeze(x), ops.squeeze(x, [-2]), ops.squeeze(x, [0, 2])], normal(1, 3, 1, 2))],
     "Transpose": [case(lambda x, order: [ops.transpose(x, [1, 2, 0]), ops.transpose(x, order)], X, [2, 0, 1])],
-    "ConjugateTranspose": [case(lambda x: ops.conjugate_transpose(x, [-1, 0, 1]), Z)],
+    # Older libraries crash on a negative axis here.
+    "ConjugateTranspose": [case(lambda x: ops.conjugate_transpose(x, [2 if library_is_older() else -1, 0, 1]), Z)],
     "BroadcastTo": [
         case(lambda x, shape: [ops.broadcast_to(x, shape), ops.broadcast_to(x, [2, 0, 3])], Z, [2, 2, 4, 3])
     ],

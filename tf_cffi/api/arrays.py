@@ -14,7 +14,7 @@ from ..core import dtypes
 from ..core.dtypes import DTypeLike
 from ..core.operand import Operand, TensorLike
 from ..core.shapes import is_known
-from ..dispatch import constant
+from ..dispatch import constant, constant_value
 from .arguments import as_operand, either, named, positive_axis, required, static_axes
 
 broadcast_to = ops.broadcast_to
@@ -58,6 +58,11 @@ def transpose(
     a = as_operand(a, perm)
     if perm is None:
         perm = ops.range(ops.rank(a) - 1, -1, -1) if a.shape is None else np.arange(len(a.shape), dtype=np.int32)[::-1]
+    elif (known := constant_value(perm)) is not None and known.dtype.kind == "i" and (known < 0).any():
+        # Older libraries abort on a negative axis.
+        if (known < -known.size).any():
+            raise ValueError(f"{known.tolist()} is not an order of {known.size} axes")
+        perm = np.where(known < 0, known + known.size, known)
     return (ops.conjugate_transpose if conjugate and a.dtype.is_complex else ops.transpose)(a, perm, name)
 
 
