@@ -4,10 +4,12 @@ test_mistakes.py has a child process call `report`, so that a crash fails one ca
 """
 
 import json
+import tempfile
 
 import numpy as np
 
 import tf_cffi as tf
+from tf_cffi.core import protos
 
 MISTAKES = {}
 
@@ -120,6 +122,39 @@ def fetch_a_dead_branch(scene):
     scene.run(tf.ops.switch(scene.x, True)[0])
 
 
+def eagerly(attempt):
+    def in_eager_block(scene):
+        with tf.eager():
+            attempt()
+
+    return in_eager_block
+
+
+def shape_message(shape):
+    message = protos.AttrValue()
+    for size in shape:
+        message.shape.dim.add(size=size)
+    return message
+
+
+def tensor_message(shape):
+    message = protos.AttrValue()
+    message.tensor.dtype = tf.float32.enum
+    message.tensor.tensor_shape.CopyFrom(shape_message(shape).shape)
+    return message
+
+
+def read_an_unknown_key(scene):
+    saver = tf.train.Saver([variable := tf.Variable(1.0)])
+    scene.session.run(variable.initializer)
+    with tempfile.TemporaryDirectory() as folder:
+        tf.train.load_checkpoint(saver.save(scene.session, f"{folder}/model")).get_tensor("absent")
+
+
+def loop_with_body(body):
+    return lambda scene: tf.while_loop(lambda i, x: i < 3, body, [0, scene.x])
+
+
 BAD_SHAPES = {
     "negative_dimension": [-2],
     "rank_255": [1] * 255,
@@ -134,8 +169,23 @@ for label, bad_shape in BAD_SHAPES.items():
             f"attribute_with_{label}": placeholder_of_shape(bad_shape),
             f"list_attribute_with_{label}": queue_of_shape(bad_shape),
             f"set_shape_with_{label}": shape_set_to(bad_shape),
+            f"eager_attribute_with_{label}": eagerly(lambda shape=bad_shape: tf.ops.var_handle_op(tf.float32, shape)),
         },
     )
+    if max(bad_shape) < 2**63:
+        expect(
+            (ValueError, tf.errors.OpError),
+            **{
+                f"message_with_{label}": lambda scene, s=bad_shape: tf.ops.variable_v2(shape_message(s), tf.float32),
+                f"eager_message_with_{label}": eagerly(
+                    lambda shape=bad_shape: tf.ops.var_handle_op(tf.float32, shape_message(shape))
+                ),
+                f"constant_with_{label}": lambda scene, s=bad_shape: tf.ops.const(tensor_message(s), tf.float32),
+                f"eager_constant_with_{label}": eagerly(
+                    lambda shape=bad_shape: tf.ops.const(tensor_message(shape), tf.float32)
+                ),
+            },
+        )
 
 expect(
     ValueError,
@@ -226,6 +276,47 @@ expect(
     fetch_a_dead_branch=fetch_a_dead_branch,
     division_by_zero=lambda scene: scene.run(tf.cast(scene.x, tf.int32) // 0),
     fill_larger_than_memory=lambda scene: scene.run(tf.fill(tf.cast(scene.x, tf.int64) * 2**28, 1.0)),
+)
+expect(
+    (TypeError, ValueError),
+    eager_empty_input_list=eagerly(lambda: tf.ops.add_n([])),
+    eager_single_input_for_a_list=eagerly(lambda: tf.ops.add_n(tf.constant(1))),
+    eager_mixed_dtypes=eagerly(lambda: tf.constant(1) + tf.constant(1.0)),
+    eager_none_as_input=eagerly(lambda: tf.ops.neg(None)),
+    eager_unknown_attribute=eagerly(lambda: tf.ops.neg(1, colour=1)),
+    eager_negative_output_count=eagerly(lambda: tf.ops.unpack([1], -1)),
+    too_few_inputs=lambda scene: scene.builder("AddV2").add_input(scene.x).build(),
+    too_many_inputs=lambda scene: scene.builder("Neg").add_input(scene.x).add_input(scene.x).build(),
+    gradient_of_a_foreign_output=lambda scene: tf.gradients(scene.foreign, scene.x),
+    gradient_of_none=lambda scene: tf.gradients([None], scene.x),
+    loop_with_too_few_results=loop_with_body(lambda i, x: [i + 1]),
+    loop_that_changes_a_dtype=loop_with_body(lambda i, x: [i + 1, tf.cast(x, tf.int32)]),
+    loop_condition_that_is_no_bool=lambda scene: tf.while_loop(lambda x: "word", lambda x: [x], [scene.x]),
+)
+expect(
+    ValueError,
+    empty_tuple_mask=lambda scene: tf.ops.split_dedup_data(tf.placeholder(tf.variant), tf.int32, tf.float32, ""),
+    split_sizes_of_8_bits=lambda scene: tf.ops.split_v(scene.x, np.ones(2, np.int8), 0, 2),
+    negative_bin_count=eagerly(lambda: tf.ops.custom_aggregator([1.0], "word", 1, -7, 0, 1)),
+    eager_replica_id=eagerly(lambda: tf.ops.xla_replica_id()),
+    eager_launch=eagerly(lambda: tf.ops.xla_launch_v2([], [tf.float32], [1], [1], "absent")),
+    gather_with_too_many_batch_dims=lambda scene: tf.gather(scene.x, [0], axis=tf.placeholder(tf.int32), batch_dims=9),
+)
+expect(
+    IndexError,
+    output_past_the_last=lambda scene: scene.y.op.outputs[7],
+    input_past_the_last=lambda scene: scene.y.op.inputs[7],
+    dimension_past_the_rank=lambda scene: tf.Tensor([1]).shape[1],
+)
+expect(
+    tf.errors.OpError,
+    unknown_checkpoint_key=read_an_unknown_key,
+    unfed_placeholder=lambda scene: scene.session.run(scene.y),
+    uninitialised_variable=lambda scene: scene.run(tf.Variable(1.0) + 1),
+    eager_division_by_zero=eagerly(lambda: tf.constant(1) // 0),
+    eager_fill_larger_than_memory=eagerly(lambda: tf.ops.fill([2**28, 2**28], 1.0)),
+    eager_fill_of_rank_255=eagerly(lambda: tf.ops.fill([1] * 255, 1.0)),
+    eager_fill_of_overflowing_size=eagerly(lambda: tf.ops.fill([2**40, 2**40], 1.0)),
 )
 
 

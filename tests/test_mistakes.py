@@ -1,9 +1,11 @@
 import gc
 import json
+import re
 
+import numpy as np
 import pytest
 from mistakes import MISTAKES
-from support import run_python
+from support import ROOT, run_python
 
 import tf_cffi as tf
 
@@ -56,3 +58,37 @@ def test_op_on_an_absent_device_fails_only_the_runs_that_need_it(session, device
     with pytest.raises(tf.errors.OpError, match=device):
         session.run(misplaced)
     assert session.run(variable + 1) == 2
+
+
+def test_functions_that_cannot_be_made_safe_are_never_called():
+    unsafe = {
+        *("TF_AddGradients", "TF_AddGradientsWithPrefix", "TF_NewWhile", "TF_FinishWhile", "TF_UpdateEdge"),
+        *("TF_DeleteServer", "TFE_DeleteContext", "TFE_ContextOptionsSetAsync", "TFE_NewExecutor"),
+        *("TF_GraphImportGraphDefWithReturnOutputs", "TFE_OpAddInputList", "TF_SetAttrShape", "TF_SetShape"),
+        *("TF_OperationGetAttrMetadata", "TF_OperationGetAttrString", "TF_OperationGetAttrIntList"),
+    }
+    sources = [ROOT / "include/calls.c", *(ROOT / "tf_cffi").rglob("*.py")]
+    used = {name for source in sources for name in re.findall(r"\b(TFE?_\w+)[(,)]", source.read_text())}
+    assert "TF_SessionRun" in used
+    assert used & unsafe == set()
+
+
+def test_gradients_that_crash_the_c_api(session):
+    x = tf.constant([1.0, 3.0])
+    mean = tf.ops.mean(x, tf.constant(0, tf.int64))
+    _, eightfold = tf.while_loop(lambda i, y: i < 3, lambda i, y: (i + 1, y * 2), [0, x])
+    found = session.run([*tf.gradients(mean, x), *tf.gradients(eightfold, x)])
+    assert [gradient.tolist() for gradient in found] == [[0.5, 0.5], [8, 8]]
+
+
+def test_any_nonzero_byte_is_true(session):
+    odd, fed = np.array([0, 1, 2], np.uint8).view(bool), tf.placeholder(tf.bool)
+    for flags in (fed, tf.constant(odd)):
+        assert session.run(tf.cast(flags, tf.int32), {fed: odd}).tolist() == [0, 1, 1]
+    with tf.eager():
+        assert tf.cast(tf.Tensor(odd), tf.int32).numpy().tolist() == [0, 1, 1]
+
+
+def test_kernels_of_a_session_flush_denormals_to_zero_but_feeds_and_fetches_do_not(session):
+    fed, tiny = tf.placeholder(tf.float32), np.float32(1e-40)
+    assert session.run([tf.identity(fed), fed + fed], {fed: tiny}) == [tiny, 0]

@@ -106,7 +106,7 @@ def test_every_op_that_needs_only_its_definition_can_be_built(public_op_types):
     built = 0
     for definition in map(op_def, public_op_types):
         needs_a_function = set(definition.function_attrs) - set(definition.defaults)
-        # TensorFlow's shape function for SplitDedupData segfaults on an empty `tuple_mask`.
+        # SplitDedupData refuses an empty `tuple_mask`.
         if needs_a_function or definition.proto.HasField("deprecation") or definition.name == "SplitDedupData":
             continue
         with tf.Graph().as_default() as graph:

@@ -1,0 +1,203 @@
+"""Calls ops with wrong arguments in child processes, and prints each call that ends or hangs one.
+
+    python tools/sweep_ops.py [--seed N] [--cases N] [--sample N] [--mode graph|eager] [OP_TYPE ...]
+
+The exit status is 1 if there was such a call. docs/crashes.md lists the known ones.
+"""
+
+import argparse
+import contextlib
+import mmap
+import os
+import random
+import re
+import resource
+import signal
+import sys
+import tempfile
+
+import numpy as np
+
+import tf_cffi as tf
+from tf_cffi.core.attrs import decode, element_kind
+from tf_cffi.core.op_defs import all_op_types, op_def
+from tf_cffi.op_lookup import REQUIRED, parameters, python_name
+
+OUTSIDE_EFFECTS = {
+    "files": "File|Save|Restore|^Load|Checkpoint|Snapshot|Reader|Record|CSVDataset|TextLine|LMDB|Sql|CacheDataset|Dump"
+    "|SummaryWriter|SummaryDb|^Write|ImportEvent|Skipgram|Vocab|FixedUnigram|^Debug|Print|Fdo",
+    "connections": "Rpc|Remote|DataService|RegisterDataset|Heartbeat|Collective|Nccl|TPU|DTensor|Infeed|Outfeed|Host",
+    "foreign code": "PyFunc|CustomCall",
+    "ends the process": "^Abort$",
+    "blocks": "Send|Recv|Dequeue|Enqueue|Unstage|Peek|Stage$|Take(Many$|Gradient)|MutexLock|Sleep",
+}
+MODES = ("graph", "eager")
+SECONDS_PER_CALL, ADDRESS_SPACE = 20, 6 * 2**30
+SHAPES = [(), (0,), (1,), (2,), (3,), (4,), (0, 2), (2, 0), (1, 1), (2, 2), (2, 3), (2, 2, 2), (2, 0, 2)]
+SHAPES += [(1, 2, 2, 1), (2, 2, 2, 2), (1, 0, 2, 1), (1, 2, 2, 0), (1, 2, 2, 2, 1), (1,) * 9]
+NUMBERS = [-7, -2, -1, 0, 0, 1, 1, 2, 3, 9]
+WORDS = ["", "word"]
+DTYPES = [tf.float32, tf.float64, tf.int32, tf.int64, tf.uint8, tf.bool, tf.string, tf.complex64]
+
+
+def harmless_op_types():
+    excluded = re.compile("|".join(["^_", *OUTSIDE_EFFECTS.values()]))
+    return sorted(op_type for op_type in all_op_types() if not excluded.search(op_type))
+
+
+class Case:
+    """Arguments for one op, as plain data. Each is the same ordinary value, or with some chance an arbitrary one."""
+
+    def __init__(self, op_type, seed):
+        self.definition, self.random = op_def(op_type), random.Random(f"{op_type} {seed}")
+        self.wildness = self.random.choice([0.1, 0.3, 0.7])
+        self.usual_shape = self.random.choice([(), (1,), (2,), (2, 2), (1, 2, 2, 1), self.random.choice(SHAPES)])
+        self.usual_length = self.random.choice([1, 1, 2, 4, 5])
+        self.unknown_share = self.random.choice([0, 0.2, 1])  # a shape function gets furthest with unknown shapes
+        self.dtypes, self.arguments = {}, {}
+        for parameter in parameters(self.definition):
+            if parameter.is_input:
+                self.arguments[parameter.name] = self.input(parameter.definition)
+            elif parameter.default is REQUIRED or self.random.random() < self.wildness:
+                self.arguments[parameter.name] = self.attribute(parameter.definition)
+
+    def pick(self, usual, others):
+        return self.random.choice(others) if self.random.random() < self.wildness else usual
+
+    def dtype(self, attr):
+        allowed = self.definition.allowed_types.get(attr, DTYPES)
+        return self.pick(tf.float32 if tf.float32 in allowed else allowed[0], allowed)
+
+    def input(self, argument):
+        def one():
+            dtype = tf.as_dtype(argument.type) if argument.type else self.dtype(argument.type_attr)
+            if argument.type_attr:
+                dtype = self.dtypes.setdefault(argument.type_attr, dtype)
+            # Sizes, axes and rates tend to be scalars or vectors whatever the rank of the data.
+            usual = self.random.choice([self.usual_shape, (), (1,), (2,)][: 1 if argument.type_attr == "T" else 4])
+            fill = self.random.choice(WORDS) if dtype is tf.string else self.pick(1, NUMBERS)
+            is_unknown = self.random.random() < self.unknown_share
+            return Input(dtype, self.pick(usual, SHAPES), fill, argument.is_ref, is_unknown)
+
+        if argument.number_attr or argument.type_list_attr:
+            return [one() for _ in range(self.pick(min(self.usual_length, 2), range(4)))]
+        return one()
+
+    def attribute(self, attr):
+        def one():
+            kind = element_kind(attr.type)
+            if kind == "type":
+                return self.dtype(attr.name)
+            if kind == "shape":
+                return self.pick(self.usual_shape, [*SHAPES, None, (None,)])
+            if kind in ("string", "func"):
+                return self.random.choice(decode(attr.allowed_values) or WORDS)
+            return self.random.random() < 0.5 if kind == "bool" else self.pick(max(attr.minimum, 1), NUMBERS)
+
+        return [one() for _ in range(self.pick(self.usual_length, range(7)))] if "list" in attr.type else one()
+
+    def __str__(self):
+        return f"{python_name(self.definition.name)}({', '.join(f'{k}={v!r}' for k, v in self.arguments.items())})"
+
+    def attempt(self, mode):
+        def made(value):
+            if isinstance(value, list):
+                return [made(item) for item in value]
+            return value.make(mode) if isinstance(value, Input) else value
+
+        place = tf.Graph().as_default() if mode == "graph" else tf.eager(intra_op_threads=1, inter_op_threads=1)
+        with place, contextlib.suppress(ValueError, TypeError, MemoryError, tf.errors.OpError):
+            getattr(tf.ops, python_name(self.definition.name))(**{k: made(v) for k, v in self.arguments.items()})
+
+
+class Input:
+    """A tensor full of one value. A resource is a variable that holds it, and a variant a list."""
+
+    def __init__(self, dtype, shape, fill, is_ref, is_unknown):
+        self.dtype, self.shape, self.fill, self.is_ref, self.is_unknown = dtype, shape, fill, is_ref, is_unknown
+
+    def __repr__(self):
+        return f"{self.dtype.name}{list(self.shape)}:{self.fill!r}{'?' * self.is_unknown}"
+
+    def make(self, mode):
+        if mode == "graph" and self.is_ref:
+            return tf.ops.variable_v2(self.shape, self.dtype)
+        if mode == "graph" and self.is_unknown:
+            return tf.placeholder(self.dtype)
+        if not self.dtype.is_opaque:
+            return tf.constant(np.full(self.shape, self.fill).astype(self.dtype.as_numpy_dtype), self.dtype)
+        value = tf.constant(np.full(self.shape, self.fill, np.float32))
+        if self.dtype is tf.variant:
+            return tf.ops.tensor_list_push_back(tf.ops.empty_tensor_list(-1, -1, tf.float32), value)
+        handle = tf.ops.var_handle_op(tf.float32, self.shape)
+        tf.ops.assign_variable_op(handle, value)
+        return handle
+
+
+def work(jobs, start, progress, log):
+    """In a child: makes the calls from `start` on, noting in `progress` which one it is at."""
+    resource.setrlimit(resource.RLIMIT_AS, (ADDRESS_SPACE, ADDRESS_SPACE))
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    os.dup2(log.fileno(), 2)
+    for progress[0] in range(start, len(jobs)):
+        op_type, mode, seed = jobs[progress[0]]
+        os.ftruncate(2, 0)
+        signal.alarm(SECONDS_PER_CALL)
+        Case(op_type, seed).attempt(mode)
+
+
+def sweep(op_types, modes, seeds):
+    """Yields (op type, mode, case, how it ended) for the first fatal call of each op in each mode.
+
+    This process must not have run an op: a child of one that has cannot run any.
+    """
+    jobs = [(op_type, mode, seed) for op_type in op_types for mode in modes for seed in seeds]
+    progress = memoryview(mmap.mmap(-1, 8)).cast("q")
+    with tf.Graph().as_default():
+        tf.ops.neg(tf.constant(1, tf.bfloat16))  # loads the modules once for all children
+    start = 0
+    while start < len(jobs):
+        with tempfile.TemporaryFile("a+", errors="replace") as log:
+            if not (child := os.fork()):
+                try:
+                    work(jobs, start, progress, log)
+                except Exception as error:  # not one of the errors that a wrong argument should give
+                    os.write(2, repr(error).encode())
+                    os._exit(1)
+                os._exit(0)
+            status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+            if status == 0:
+                return
+            log.seek(0)
+            said = next((line for line in log if re.match(r"F\d|\w+Error|.*(free|alloc|what)\(\)", line)), "").strip()
+        op_type, mode, seed = jobs[progress[0]]
+        ending = signal.Signals(-status).name if status < 0 else "exception"
+        yield op_type, mode, Case(op_type, seed), f"{ending} {said}"
+        start = (progress[0] // len(seeds) + 1) * len(seeds)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("op_types", nargs="*", metavar="OP_TYPE", help="default: all without an outside effect")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--cases", type=int, default=60, help="calls for each op and mode")
+    parser.add_argument("--sample", type=int, help="try only this many of the ops")
+    parser.add_argument("--mode", choices=MODES, help="default: both")
+    options = parser.parse_args()
+    op_types = harmless_op_types()
+    if refused := set(options.op_types) - set(op_types):
+        parser.error(f"unknown, or with an outside effect: {', '.join(sorted(refused))}")
+    op_types = options.op_types or op_types
+    if options.sample:
+        op_types = random.Random(options.seed).sample(op_types, options.sample)
+    fatal = 0
+    seeds = [f"{options.seed} {index}" for index in range(options.cases)]
+    for finding in sweep(op_types, [options.mode] if options.mode else MODES, seeds):
+        print(*finding, sep="\t", flush=True)
+        fatal += 1
+    print(f"{len(op_types)} ops, {fatal} fatal calls", file=sys.stderr)
+    return bool(fatal)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
