@@ -45,7 +45,8 @@ def edges(tf, x, y, lines):
 def test_kinks_ties_and_zeros_are_as_in_the_official_package(official):
     ours, theirs = (evaluate(package, edges, [X, Y, LINES]) for package in (tf, official.compat.v1))
     for position, (actual, expected) in enumerate(zip(ours, theirs, strict=True)):
-        np.testing.assert_allclose(actual[0], expected[0], err_msg=f"result {position // 3}", strict=True)
+        assert (actual[0].dtype, actual[0].shape) == (expected[0].dtype, expected[0].shape)
+        np.testing.assert_allclose(actual[0], expected[0], err_msg=f"result {position // 3}")
 
 
 @pytest.mark.parametrize(
