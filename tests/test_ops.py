@@ -106,8 +106,8 @@ def test_every_op_that_needs_only_its_definition_can_be_built(public_op_types):
     built = 0
     for definition in map(op_def, public_op_types):
         needs_a_function = set(definition.function_attrs) - set(definition.defaults)
-        # SplitDedupData refuses an empty `tuple_mask`.
-        if needs_a_function or definition.proto.HasField("deprecation") or definition.name == "SplitDedupData":
+        plainest_call_is_refused = definition.name in ("SplitDedupData", "SplitV")  # see core/op_checks.py
+        if needs_a_function or definition.proto.HasField("deprecation") or plainest_call_is_refused:
             continue
         with tf.Graph().as_default() as graph:
             try:
