@@ -7,16 +7,17 @@ import argparse
 import contextlib
 
 import numpy as np
+from numpy.typing import NDArray
 
 import tf_cffi as tf
 
 CLUSTER = {"ps": ["localhost:2222"], "worker": ["localhost:2223", "localhost:2224"]}
 
 
-def train(devices, target=""):
+def train(devices: list[str], target: str = "") -> NDArray[np.float32]:
     """Fits a linear model. Each device takes an equal share of the batch, and each step applies the mean gradient."""
     inputs = np.random.default_rng(0).normal(size=(64, 3)).astype(np.float32)
-    labels = inputs @ np.float32([[1], [-2], [3]]) + 0.5
+    labels = inputs @ np.array([[1], [-2], [3]], np.float32) + 0.5
     optimizer = tf.train.MomentumOptimizer(0.1, 0.5)
     with tf.Graph().as_default() as graph:
         with tf.device(tf.distribute.replica_device_setter(cluster=CLUSTER if target else None)):
@@ -36,7 +37,7 @@ def train(devices, target=""):
         return np.append(*session.run(variables))
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trust-network", action="store_true", help="accept that anyone who reaches them can use them")
     trusted = parser.parse_args().trust_network
