@@ -19,7 +19,7 @@ ROOT = Path(__file__).resolve().parent.parent
 TESTS = ROOT / "tests"
 PATIENCE = 30  # Seconds after which something that should end at once counts as hung.
 LONG = bool(os.environ.get("TF_CFFI_TEST_LONG"))  # Asks for the forms of tests that take minutes and gigabytes.
-UNSILENCEABLE = re.compile(r"^(WARNING: All log messages before absl::|[IWE]0000 ).*\n", re.MULTILINE)
+UNSILENCEABLE = re.compile(r"^(WARNING: All log messages before absl::|[IWE]\d{4} ).*\n", re.MULTILINE)
 
 
 def library_is_older():
