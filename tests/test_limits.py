@@ -93,7 +93,10 @@ def test_long_chain_builds_differentiates_and_is_freed():
     with tf.Graph().as_default() as graph:
         x = tf.placeholder(tf.float32, [])
         y = nested(tf.negative, x, 100_001 if LONG else 3001)
-        with tf.Session() as session:
+        config = tf.ConfigProto()
+        config.graph_options.rewrite_options.disable_meta_optimizer = True  # It takes minutes over such a chain.
+        config.graph_options.optimizer_options.opt_level = -1
+        with tf.Session(config=config) as session:
             assert session.run([y, *tf.gradients(y, x)], {x: 2}) == [-2, -1]
     reference = weakref.ref(graph)
     del graph, x, y, session
