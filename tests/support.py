@@ -19,7 +19,9 @@ ROOT = Path(__file__).resolve().parent.parent
 TESTS = ROOT / "tests"
 PATIENCE = 30  # Seconds after which something that should end at once counts as hung.
 LONG = bool(os.environ.get("TF_CFFI_TEST_LONG"))  # Asks for the forms of tests that take minutes and gigabytes.
-UNSILENCEABLE = re.compile(r"^(WARNING: All log messages before absl::|[IWE]\d{4} ).*\n", re.MULTILINE)
+UNSILENCEABLE = re.compile(
+    r"^(WARNING: All log messages before absl::|[IWE]\d{4} |.*GPU trace was not collected).*\n", re.MULTILINE
+)
 
 
 def library_is_older():
@@ -51,7 +53,8 @@ def run_python(code, *arguments, env=None, cwd=None, check=True):
         errors="replace",
         timeout=2 * PATIENCE,
     )
-    process.stderr = without_library_noise(process.stderr)
+    if "TF_CPP_MIN_LOG_LEVEL" not in environment:
+        process.stderr = without_library_noise(process.stderr)
     if check:
         assert process.returncode == 0, f"exit status {process.returncode}\n{process.stdout}\n{process.stderr}"
     return process

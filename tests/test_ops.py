@@ -3,7 +3,7 @@ import inspect
 import numpy as np
 import pytest
 from comparison import EAGER_MODES, evaluate
-from support import run_python
+from support import library_is_older, run_python
 
 import tf_cffi as tf
 from tf_cffi import ops
@@ -21,7 +21,11 @@ def public_op_types():
 
 def test_every_public_op_has_a_documented_function(public_op_types):
     generated = {name: value for name, value in vars(ops).items() if getattr(value, "__module__", "") == ops.__name__}
-    assert len(generated) == len(public_op_types) > 1600
+    if library_is_older():
+        public_op_types = [op_type for op_type in public_op_types if python_name(op_type) in generated]
+        assert len(public_op_types) > 1550
+    else:
+        assert len(generated) == len(public_op_types) > 1600
     for op_type in public_op_types:
         assert generated[python_name(op_type)].__doc__.rstrip().endswith(f"/raw_ops/{op_type}")
 
