@@ -163,7 +163,7 @@ def test_iterators_end_quietly_free_their_files_and_allow_exit():
         before = len(os.listdir("/dev/fd"))
         for _ in range(30):
             next(iter(endless))
-        print(len(os.listdir("/dev/fd")) - before, len(list(lines.take(3))))
+        print(max(0, len(os.listdir("/dev/fd")) - before), len(list(lines.take(3))))
         try:
             session.run(element)
         except tf.errors.OutOfRangeError:

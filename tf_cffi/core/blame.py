@@ -19,7 +19,8 @@ def _blamed_op(graph: Graph, message: str) -> Operation | None:
             try:
                 return home.get_operation_by_name(name)
             except (KeyError, ValueError):
-                name = name.rpartition("/")[0]
+                # A function's node gets this suffix when one of the function's results has taken its name.
+                name = name.removesuffix("_0") if name.endswith("_0") else name.rpartition("/")[0]
     return None
 
 
