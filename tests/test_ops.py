@@ -51,6 +51,9 @@ def test_argument_names_avoid_what_is_taken():
 
 
 def test_signatures_are_the_official_ones(official, public_op_types):
+    if library_is_older():
+        pytest.skip("the signatures are those of the pinned release")
+
     def comparable(default):
         if isinstance(default, list | tuple):
             return [comparable(item) for item in default]
