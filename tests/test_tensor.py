@@ -130,6 +130,8 @@ def test_python_values_get_the_dtype_and_shape_that_official_gives(official, val
 
 @pytest.mark.parametrize("name", [*NUMPY_TYPES, *ML_TYPES, *QUANTIZED_TYPES, "string", "resource", "variant"])
 def test_dtypes_have_official_names_and_numbers(graph, official, name):
+    if name in ML_TYPES and not lib.TF_DataTypeSize(getattr(tf, name).enum):
+        pytest.skip(f"TensorFlow is too old for {name}")
     theirs = official.as_dtype(name)
     tf.placeholder(getattr(tf, name))
     assert getattr(tf, name).name == theirs.name
