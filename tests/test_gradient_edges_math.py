@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from comparison import evaluate
 from gradient_check import normal, uniform, unoptimized_session
+from support import library_is_older
 
 import tf_cffi as tf
 from tf_cffi import ops
@@ -43,6 +44,8 @@ def edges(tf, x, y, lines):
 
 
 def test_kinks_ties_and_zeros_are_as_in_the_official_package(official):
+    if library_is_older():
+        pytest.skip("older releases give 0, not log1p(y), as the slope of xlog1py at x = 0")
     ours, theirs = (evaluate(package, edges, [X, Y, LINES]) for package in (tf, official.compat.v1))
     for position, (actual, expected) in enumerate(zip(ours, theirs, strict=True)):
         assert (actual[0].dtype, actual[0].shape) == (expected[0].dtype, expected[0].shape)
