@@ -72,7 +72,7 @@ def _check_places(values: Sequence[Any], graph: Any) -> None:
         homes.append(homes[-1].outer)
     for value in values:
         if not isinstance(value, Output):
-            raise TypeError(f"gradients needs a graph's outputs or variables, not {value!r}: use a GradientTape")
+            raise TypeError(f"gradients needs outputs or variables of a graph, not {value!r}: use a tape")
         if value.graph not in homes:
             raise ValueError(f"{value!r} belongs to another graph than the ys")
 
