@@ -84,7 +84,8 @@ def at_once(side: int, case: Case) -> float:
 
 
 def main() -> None:
-    columns = {"in a graph": in_graph, **{f"at once, {n} x {n}": functools.partial(at_once, n) for n in SIDES}}
+    columns: dict[str, Callable[[Case], float]] = {"in a graph": in_graph}
+    columns |= {f"at once, {side} x {side}": functools.partial(at_once, side) for side in SIDES}
     for title, measure in columns.items():
         ratios = {name: measure(case) for name, case in CASES.items()}
         worst = ", ".join(f"{name} {ratios[name]:.2f}" for name in sorted(ratios, key=ratios.__getitem__)[:12])

@@ -15,6 +15,8 @@ import resource
 import signal
 import sys
 import tempfile
+from collections.abc import Iterator, Sequence
+from typing import IO, Any
 
 import numpy as np
 
@@ -33,14 +35,28 @@ OUTSIDE_EFFECTS = {
 }
 MODES = ("graph", "eager")
 SECONDS_PER_CALL, ADDRESS_SPACE = 20, 6 * 2**30
-SHAPES = [(), (0,), (1,), (2,), (3,), (4,), (0, 2), (2, 0), (1, 1), (2, 2), (2, 3), (2, 2, 2), (2, 0, 2)]
+SHAPES: list[tuple[int, ...]] = [
+    (),
+    (0,),
+    (1,),
+    (2,),
+    (3,),
+    (4,),
+    (0, 2),
+    (2, 0),
+    (1, 1),
+    (2, 2),
+    (2, 3),
+    (2, 2, 2),
+    (2, 0, 2),
+]
 SHAPES += [(1, 2, 2, 1), (2, 2, 2, 2), (1, 0, 2, 1), (1, 2, 2, 0), (1, 2, 2, 2, 1), (1,) * 9]
 NUMBERS = [-7, -2, -1, 0, 0, 1, 1, 2, 3, 9]
 WORDS = ["", "word"]
 DTYPES = [tf.float32, tf.float64, tf.int32, tf.int64, tf.uint8, tf.bool, tf.string, tf.complex64]
 
 
-def harmless_op_types():
+def harmless_op_types() -> list[str]:
     excluded = re.compile("|".join(["^_", *OUTSIDE_EFFECTS.values()]))
     return sorted(op_type for op_type in all_op_types() if not excluded.search(op_type))
 
@@ -48,28 +64,29 @@ def harmless_op_types():
 class Case:
     """Arguments for one op, as plain data. Each is the same ordinary value, or with some chance an arbitrary one."""
 
-    def __init__(self, op_type, seed):
+    def __init__(self, op_type: str, seed: str) -> None:
         self.definition, self.random = op_def(op_type), random.Random(f"{op_type} {seed}")
         self.wildness = self.random.choice([0.1, 0.3, 0.7])
         self.usual_shape = self.random.choice([(), (1,), (2,), (2, 2), (1, 2, 2, 1), self.random.choice(SHAPES)])
         self.usual_length = self.random.choice([1, 1, 2, 4, 5])
         self.unknown_share = self.random.choice([0, 0.2, 1])  # a shape function gets furthest with unknown shapes
-        self.dtypes, self.arguments = {}, {}
+        self.dtypes: dict[str, tf.DType] = {}
+        self.arguments: dict[str, Any] = {}
         for parameter in parameters(self.definition):
             if parameter.is_input:
                 self.arguments[parameter.name] = self.input(parameter.definition)
             elif parameter.default is REQUIRED or self.random.random() < self.wildness:
                 self.arguments[parameter.name] = self.attribute(parameter.definition)
 
-    def pick(self, usual, others):
+    def pick(self, usual: Any, others: Sequence[Any]) -> Any:
         return self.random.choice(others) if self.random.random() < self.wildness else usual
 
-    def dtype(self, attr):
+    def dtype(self, attr: str) -> tf.DType:
         allowed = self.definition.allowed_types.get(attr, DTYPES)
         return self.pick(tf.float32 if tf.float32 in allowed else allowed[0], allowed)
 
-    def input(self, argument):
-        def one():
+    def input(self, argument: Any) -> Any:
+        def one() -> Any:
             dtype = tf.as_dtype(argument.type) if argument.type else self.dtype(argument.type_attr)
             if argument.type_attr:
                 dtype = self.dtypes.setdefault(argument.type_attr, dtype)
@@ -83,8 +100,8 @@ class Case:
             return [one() for _ in range(self.pick(min(self.usual_length, 2), range(4)))]
         return one()
 
-    def attribute(self, attr):
-        def one():
+    def attribute(self, attr: Any) -> Any:
+        def one() -> Any:
             kind = element_kind(attr.type)
             if kind == "type":
                 return self.dtype(attr.name)
@@ -96,11 +113,11 @@ class Case:
 
         return [one() for _ in range(self.pick(self.usual_length, range(7)))] if "list" in attr.type else one()
 
-    def __str__(self):
+    def __str__(self) -> str:
         return f"{python_name(self.definition.name)}({', '.join(f'{k}={v!r}' for k, v in self.arguments.items())})"
 
-    def attempt(self, mode):
-        def made(value):
+    def attempt(self, mode: str) -> None:
+        def made(value: Any) -> Any:
             if isinstance(value, list):
                 return [made(item) for item in value]
             return value.make(mode) if isinstance(value, Input) else value
@@ -113,13 +130,13 @@ class Case:
 class Input:
     """A tensor full of one value. A resource is a variable that holds it, and a variant a list."""
 
-    def __init__(self, dtype, shape, fill, is_ref, is_unknown):
+    def __init__(self, dtype: tf.DType, shape: tuple[int, ...], fill: Any, is_ref: bool, is_unknown: bool) -> None:
         self.dtype, self.shape, self.fill, self.is_ref, self.is_unknown = dtype, shape, fill, is_ref, is_unknown
 
-    def __repr__(self):
+    def __repr__(self) -> str:
         return f"{self.dtype.name}{list(self.shape)}:{self.fill!r}{'?' * self.is_unknown}"
 
-    def make(self, mode):
+    def make(self, mode: str) -> tf.Operand:
         if mode == "graph" and self.is_ref:
             return tf.ops.variable_v2(self.shape, self.dtype)
         if mode == "graph" and self.is_unknown:
@@ -134,7 +151,7 @@ class Input:
         return handle
 
 
-def work(jobs, start, progress, log):
+def work(jobs: list[tuple[str, str, str]], start: int, progress: Any, log: IO[str]) -> None:
     """In a child: makes the calls from `start` on, noting in `progress` which one it is at."""
     resource.setrlimit(resource.RLIMIT_AS, (ADDRESS_SPACE, ADDRESS_SPACE))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
@@ -146,7 +163,7 @@ def work(jobs, start, progress, log):
         Case(op_type, seed).attempt(mode)
 
 
-def sweep(op_types, modes, seeds):
+def sweep(op_types: Sequence[str], modes: Sequence[str], seeds: Sequence[str]) -> Iterator[tuple[str, str, Case, str]]:
     """Yields (op type, mode, case, how it ended) for the first fatal call of each op in each mode.
 
     This process must not have run an op: a child of one that has cannot run any.
@@ -176,7 +193,7 @@ def sweep(op_types, modes, seeds):
         start = (progress[0] // len(seeds) + 1) * len(seeds)
 
 
-def main():
+def main() -> bool:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("op_types", nargs="*", metavar="OP_TYPE", help="default: all without an outside effect")
     parser.add_argument("--seed", type=int, default=0)

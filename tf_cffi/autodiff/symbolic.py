@@ -80,8 +80,8 @@ def _check_places(values: Sequence[Any], graph: Any) -> None:
 def custom_gradient(function: Callable[..., tuple[Any, Callable[..., Any]]]) -> Callable[..., Any]:
     """Decorates a function that gives `(results, gradient_function)`, so that it gives just the results.
 
-    `gradient_function(*result_gradients)` gives a gradient for each positional argument. If the function reads trainable
-    variables, it also takes `variables=` and gives `(argument_gradients, variable_gradients)`.
+    `gradient_function(*result_gradients)` gives a gradient for each positional argument. If the function reads
+    trainable variables, it also takes `variables=` and gives `(argument_gradients, variable_gradients)`.
     """
 
     @functools.wraps(function)

@@ -10,7 +10,8 @@ from __future__ import annotations
 QUICK_NS = 150_000
 # A step this long cannot gain from the calling thread.
 _LONG_NS = 500_000_000
-_TRIALS = 5
+_TRIALS = 9
+_TURN = 3  # runs in a row, as the pool's first one after a pause has to wake its threads
 _CLEAR_GAIN = 0.95  # within the noise, the pool is the safer choice
 _CLEAR_LOSS = 1.5
 
@@ -37,9 +38,9 @@ class Pace:
         if pool and (pool[0] > _LONG_NS or (caller and caller[0] > _CLEAR_LOSS * pool[0] > 10 * QUICK_NS)):
             self.on_caller = False
         elif min(len(pool), len(caller)) >= _TRIALS:
-            self.on_caller = caller[len(caller) // 2] < _CLEAR_GAIN * pool[len(pool) // 2]
+            self.on_caller = caller[0] < pool[0] and caller[len(caller) // 2] < _CLEAR_GAIN * pool[len(pool) // 2]
         else:
-            self.on_caller = len(caller) < len(pool)
+            self.on_caller = len(caller) // _TURN < len(pool) // _TURN
             return
         self._times = [], []
         self._rest, self._next_rest = self._next_rest, self._next_rest * 2
