@@ -10,6 +10,7 @@ import weakref
 from collections.abc import Collection, Sequence
 from typing import Any
 
+from numpy import array as array_of
 from numpy import ndarray
 
 from .. import errors
@@ -160,6 +161,8 @@ class Plan:
             if not (isinstance(value, Tensor) and value.dtype is feed.edge.dtype is dtypes.variant):
                 raise TypeError(f"Cannot feed {feed.label}: of handles, only a fetched variant can be fed")
             return value._resolve()
+        if type(value) is list and feed.edge.dtype is dtypes.string and set(map(type, value)) <= {str, bytes}:
+            value = array_of(value, object)  # the C layer encodes text as it copies
         ready = type(value) is ndarray and value.dtype is feed.dtype and value.flags.c_contiguous
         array = value if ready else feed_array(feed.edge, value, feed.label)
         if array.shape != feed.shape:
