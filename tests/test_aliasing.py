@@ -161,7 +161,7 @@ def test_bool_bytes_other_than_one_count_as_true(session):
 
 def test_nothing_leaks():
     """Each pattern handles 4 MB thirty times, so a leak shows as 120 MB."""
-    process = run_python("""
+    code = """
         import contextlib, gc, os
         import numpy as np
         import tf_cffi as tf
@@ -205,5 +205,7 @@ def test_nothing_leaks():
             growth = resident_megabytes_after(pattern, 30) - before
             if growth > 60:
                 print(f"{name} leaked {growth:.0f} MB")
-    """)
+    """
+    # With a fixed threshold, malloc hands large freed blocks back at once, so only live memory is resident.
+    process = run_python(code, env={"MALLOC_MMAP_THRESHOLD_": 2**17})
     assert process.stdout == ""
