@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from .. import ops
 from ..api.random.seeds import seeds
 from ..control.functions import TensorSpec
 from ..core import dtypes, nest, shapes
@@ -22,7 +23,7 @@ from ..core.operands.target import Target, TensorLike
 from ..core.tensor import EAGER, Tensor
 from ..core.traversal import reachable
 from ..dispatch import apply, constant_value, convert, target_of
-from . import size_limits
+from . import file_names, size_limits
 from .elements import ElementFunction, element_attrs, map_components
 from .iterators import Iterator, make_initializable_iterator, make_one_shot_iterator
 from .parsing import FixedLenFeature, parse_example
@@ -138,6 +139,16 @@ class Dataset:
             return dataset.element_spec
 
         return Dataset("ZipDataset", [nest.flatten(structure)], map_components(spec_of, structure))
+
+    @staticmethod
+    def list_files(
+        file_pattern: TensorLike, shuffle: bool | None = None, seed: int | None = None, name: str | None = None
+    ) -> Dataset:
+        """The names of the local files that fit one or more glob patterns: shuffled, or else sorted."""
+        names = file_names.matching(file_pattern)
+        count = len(names) if isinstance(names, Tensor) else ops.size(names, dtypes.int64)
+        listed = Dataset.from_tensor_slices(names)
+        return listed.shuffle(count, seed) if shuffle or shuffle is None else listed
 
     def map(
         self,
