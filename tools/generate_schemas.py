@@ -17,6 +17,7 @@ ROOTS = [
     "tensorflow.core.protobuf.control_flow_pb2",
     "tensorflow.core.protobuf.saved_model_pb2",
     "tensorflow.core.protobuf.tensorflow_server_pb2",
+    "tensorflow.core.util.event_pb2",
     "tensorflow.python.training.checkpoint_state_pb2",
 ]
 

@@ -4,7 +4,7 @@ set -euo pipefail
 
 root=$(cd "$(dirname "$0")/.." && pwd)
 work=$(realpath -m "${MATRIX_DIR:-$root/.venv-matrix}")
-dependencies=(cffi lazy_loader ml_dtypes numpy protobuf pyarrow tqdm)
+dependencies=(cffi google-crc32c lazy_loader ml_dtypes numpy protobuf pyarrow tqdm)
 test_tools=(build hypothesis pandas pytest pytest-timeout scikit-learn 'setuptools>=77')
 unset PYTHONDONTWRITEBYTECODE PYTHONPATH TF_CFFI_LIBRARY CONDA_PREFIX
 
@@ -15,7 +15,7 @@ make_venv() { test -x "$python" || "$1" -m venv "$prefix"; }
 # The lower bounds of pyproject.toml.
 prepare_oldest() {
     make_venv "${PYTHON_OLDEST:-python3.10}"
-    install tensorflow==2.18.0 cffi==1.17.0 lazy_loader==0.6 ml_dtypes==0.4.0 numpy==1.26.0 protobuf==4.25.0 pyarrow tqdm==4.60.0 "${test_tools[@]}"
+    install tensorflow==2.18.0 cffi==1.17.0 google-crc32c==1.6.0 lazy_loader==0.6 ml_dtypes==0.4.0 numpy==1.26.0 protobuf==4.25.0 pyarrow tqdm==4.60.0 "${test_tools[@]}"
 }
 
 prepare_cpu() {

@@ -12,6 +12,7 @@ PACKAGE = "tf_cffi"
 LAYERS = [
     "cli __main__",
     "models train data distribute",
+    "io",
     "checkpoint",
     "autodiff",
     "control",

@@ -1,0 +1,3 @@
+from .files import read_file as read_file
+from .records import TFRecordOptions as TFRecordOptions
+from .records import TFRecordWriter as TFRecordWriter
