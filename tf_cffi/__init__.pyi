@@ -246,6 +246,7 @@ from .core.tensor import Tensor as Tensor
 from .core.tensor import eager as eager
 from .core.tensor import from_dlpack as from_dlpack
 from .core.tensor import list_devices as list_devices
+from .core.tensor_shape import TensorShape as TensorShape
 from .dispatch import is_constant as is_constant
 from .dispatch.op_libraries import load_op_library as load_op_library
 from .dispatch.op_libraries import load_pluggable_device as load_pluggable_device

@@ -111,7 +111,7 @@ class Variable(Operand):
             if value is None:
                 raise ValueError(f"The variable {name!r} needs an initial value")
             initial = convert(_out_of_bodies(value), dtype, name="initial_value")
-            declared = _declared_shape(initial.shape, shapes.as_shape(shape), validate_shape)
+            declared = _declared_shape(initial.static_shape, shapes.as_shape(shape), validate_shape)
             attrs = {"dtype": initial.dtype, "shape": declared, "shared_name": None if graph is EAGER else scope[:-1]}
             handle = apply("VarHandleOp", (), attrs, scope)
             self._bind(handle, initial.dtype, declared, bool(trainable))
@@ -130,14 +130,14 @@ class Variable(Operand):
     def _start_eagerly(self, name: str) -> None:
         self.checkpoint_name, self.creation_order = name, next(_eager_numbers)
         described = protos.HANDLE_DATA(is_set=True)
-        shapes.fill_proto(described.shape_and_type.add(dtype=self.dtype.enum).shape, self.shape)
+        shapes.fill_proto(described.shape_and_type.add(dtype=self.dtype.enum).shape, self.static_shape)
         handle = cast(Tensor, self.handle)
         handle.handle_data, handle.variable = described.SerializeToString(), weakref.ref(self)
 
     def eager_twin(self, handle: Tensor) -> Variable:
         """An eager variable like this one, behind a handle that has no value yet."""
         twin = Variable.__new__(Variable)
-        twin._bind(handle, self.dtype, self.shape, self.trainable)
+        twin._bind(handle, self.dtype, self.static_shape, self.trainable)
         twin._start_eagerly(self.checkpoint_name)
         twin.constraint = self.constraint
         return twin
@@ -176,7 +176,7 @@ class Variable(Operand):
             return handle.graph.variables[handle.name]
         self = cls.__new__(cls)
         is_resource = handle.dtype is dtypes.resource
-        shape = handle.op.get_attr("shape") if is_resource else handle.shape
+        shape = handle.op.get_attr("shape") if is_resource else handle.static_shape
         self._bind(handle, handle.op.get_attr("dtype"), shape, trainable)
         return self
 
@@ -190,7 +190,7 @@ class Variable(Operand):
             handle.graph.variables[handle.name] = self
 
     @property
-    def shape(self) -> Shape:
+    def static_shape(self) -> Shape:
         return self._shape
 
     @property
@@ -283,8 +283,8 @@ class Variable(Operand):
             return moved._update(kind, value, use_locking, name, read_value)
         require_flags(use_locking=use_locking)
         value = convert(value, self.dtype, near=[self])
-        if not shapes.compatible(self.shape, value.shape):
-            raise ValueError(f"Cannot assign a value of shape {value.shape} to {self!r}")
+        if not shapes.compatible(self.static_shape, value.static_shape):
+            raise ValueError(f"Cannot assign a value of shape {value.static_shape} to {self!r}")
         with self.on_its_device():
             if not self.is_resource:
                 updated = apply(kind, (self.handle, value), {"use_locking": use_locking}, name)
@@ -298,9 +298,12 @@ class Variable(Operand):
 
     def _fitted(self, value: Operand) -> Operand:
         """The value with a check where it may turn out to have another shape, which TensorFlow would just take."""
-        if value.shape == self.shape or shapes.common([value.shape, self.shape]) == self.shape:
+        if (
+            value.static_shape == self.static_shape
+            or shapes.common([value.static_shape, self.static_shape]) == self.static_shape
+        ):
             return value
-        return apply("EnsureShape", (value,), {"shape": self.shape})
+        return apply("EnsureShape", (value,), {"shape": self.static_shape})
 
     def is_initialized(self) -> Operand:
         with self.on_its_device():
@@ -338,9 +341,11 @@ class Variable(Operand):
     def _new_loader(self) -> tuple[Output, Operation]:
         if self.initializer and len(self.initializer.inputs) == 2:
             handle, initial = self.initializer.inputs
-            if handle is self.handle and initial.shape == self.shape and self.graph.is_feedable(initial):
+            if handle is self.handle and initial.static_shape == self.static_shape and self.graph.is_feedable(initial):
                 return initial, self.initializer
-        fed = apply("Placeholder", (), {"dtype": self.dtype, "shape": self.shape}, f"{self.op.name}/loaded_value")
+        fed = apply(
+            "Placeholder", (), {"dtype": self.dtype, "shape": self.static_shape}, f"{self.op.name}/loaded_value"
+        )
         return fed, self.assign(fed, name=f"{self.op.name}/load", read_value=False)
 
     def as_input(self, as_handle: bool) -> Operand:
@@ -381,12 +386,12 @@ class Variable(Operand):
         """A deep copy or a pickle of an eager variable is a new one with its present value."""
         if self.target is not EAGER:
             raise TypeError(f"{self!r} has a value only in a session, so it cannot be copied or pickled")
-        state = self.numpy(), self.trainable, self.checkpoint_name, self.dtype, self.shape, self.constraint
+        state = self.numpy(), self.trainable, self.checkpoint_name, self.dtype, self.static_shape, self.constraint
         return _eager_variable, state
 
     def __repr__(self) -> str:
         shown = f" value={self.numpy()}" if self.target is EAGER and not scopes.body.get() else ""
-        return f"<Variable {self.name!r} shape={self.shape} dtype={self.dtype.name}{shown}>"
+        return f"<Variable {self.name!r} shape={self.static_shape} dtype={self.dtype.name}{shown}>"
 
 
 def _eager_variable(

@@ -13,7 +13,9 @@ A recipe draws the arguments of one call. Those made by `draw.tensor` are placeh
     def test_namesake(official, name):
         recipes.check(official, name)
 
-Compared are whether the call raises, and each result's value, dtype, static shape and gradient.
+`Recipes(dialect=2)` is for names that follow TensorFlow 2 and not `tf.compat.v1`. Each call is made in a graph, at once
+and in a `tf.function`. Compared are whether the call raises, and each result's value, dtype, static shape and
+gradient.
 """
 
 import functools
@@ -203,6 +205,13 @@ def eagerly(tf, function, call):
         return _outcome(tf, call, tensors, compute, lambda results: [r.numpy() for r in results], tape.gradient)
 
 
+def traced(tf, function, call):
+    """As `eagerly`, through a trace that knows as little of the shapes as a graph does."""
+    specs = [tf.TensorSpec(given.static_shape, given.dtype) for given in call.inputs]
+    whole = Call(*call.inputs)
+    return eagerly(tf, tf.function(lambda *tensors: call.apply(function, tensors), input_signature=specs), whole)
+
+
 def _are_close(ours, theirs):
     if (ours.shape, ours.dtype) != (theirs.shape, theirs.dtype):
         return False
@@ -258,6 +267,9 @@ def difference(ours, theirs):
 class Recipes(dict):
     """The recipes by the dotted name of their function."""
 
+    def __init__(self, dialect=1):
+        self.dialect = dialect
+
     def add(self, names, function=None, differs=None):
         """Registers a recipe for each of the space-separated `names`.
 
@@ -280,7 +292,10 @@ class Recipes(dict):
         for round in rounds:
             with np.errstate(all="ignore"):
                 call = recipe(Draw(name, round))
-                expected = {mode: mode(v1, function(v1, name), call) for mode in (in_graph, eagerly)}
+                namesake = function(v1 if self.dialect == 1 else official, name)
+                expected = {mode: mode(v1, namesake, call) for mode in (in_graph, eagerly)}
+                if self.dialect == 2:
+                    expected[traced] = expected[in_graph]
                 for mode, theirs in expected.items():
                     ours = mode(tf_cffi, function(tf_cffi, name), call)
                     found = difference(ours, theirs)

@@ -55,7 +55,7 @@ def named(value: TensorLike, name: str | None) -> Operand:
 
 def rank_of(value: Operand) -> int | Operand:
     """The rank: an int if it is known, else a scalar that is computed at run time."""
-    return ops.rank(value) if value.shape is None else len(value.shape)
+    return ops.rank(value) if value.static_shape is None else len(value.static_shape)
 
 
 def along(vector: TensorLike, axis: int, rank: int | Operand) -> Operand:
@@ -70,12 +70,14 @@ def within_shape(limit: TensorLike, x: Operand) -> TensorLike:
     if isinstance(limit, (int, float)):
         return limit
     limit = convert(limit, x.dtype, near=(x,))
-    if limit.shape == ():
+    if limit.static_shape == ():
         return limit
-    if x.shape is not None and limit.shape is not None:
-        pairs = list(zip(reversed(limit.shape), reversed(x.shape), strict=False))
-        if len(pairs) < len(limit.shape) or any(None not in pair and pair[0] not in (1, pair[1]) for pair in pairs):
-            raise ValueError(f"a limit of shape {limit.shape} does not broadcast to shape {x.shape}")
+    if x.static_shape is not None and limit.static_shape is not None:
+        pairs = list(zip(reversed(limit.static_shape), reversed(x.static_shape), strict=False))
+        if len(pairs) < len(limit.static_shape) or any(
+            None not in pair and pair[0] not in (1, pair[1]) for pair in pairs
+        ):
+            raise ValueError(f"a limit of shape {limit.static_shape} does not broadcast to shape {x.static_shape}")
         if all(own == 1 or size not in (1, None) for own, size in pairs):
             return limit
     return ops.broadcast_to(limit, ops.shape(x))  # only a run can tell
@@ -109,7 +111,7 @@ def static_axes(axes: TensorLike, purpose: str) -> list[int]:
 def shape_input(shape: TensorLike) -> TensorLike:
     """A shape argument as an op's input: an integer array if it is made of numbers, else an operand."""
     if isinstance(shape, Operand):
-        return ops.reshape(shape, [1]) if shape.shape == () else shape
+        return ops.reshape(shape, [1]) if shape.static_shape == () else shape
     sizes = shape
     if not are_ints(shape):
         if operands_in([shape]):

@@ -35,24 +35,24 @@ def shape(
 ) -> Operand:
     """The shape as a vector, by default of int32. With `optimize`, it is a constant if the static shape is complete."""
     input, out_type = as_operand(input), dtypes.int32 if out_type is None else out_type
-    if optimize and is_known(input.shape):
-        return constant(np.array(input.shape, np.int64).tolist(), out_type, name, near=(input,))
+    if optimize and is_known(input.static_shape):
+        return constant(np.array(input.static_shape, np.int64).tolist(), out_type, name, near=(input,))
     return ops.shape(input, out_type, name)
 
 
 def size(input: TensorLike, name: str | None = None, out_type: DTypeLike | None = None) -> Operand:
     """The number of elements."""
     input, out_type = as_operand(input), dtypes.int32 if out_type is None else out_type
-    if is_known(input.shape):
-        return constant(math.prod(input.shape), out_type, name, near=(input,))
+    if is_known(input.static_shape):
+        return constant(math.prod(input.static_shape), out_type, name, near=(input,))
     return ops.size(input, out_type, name)
 
 
 def rank(input: TensorLike, name: str | None = None) -> Operand:
     """The number of axes."""
     input = as_operand(input)
-    if input.shape is not None:
-        return constant(len(input.shape), dtypes.int32, name, near=(input,))
+    if input.static_shape is not None:
+        return constant(len(input.static_shape), dtypes.int32, name, near=(input,))
     return ops.rank(input, name)
 
 
@@ -62,7 +62,7 @@ def transpose(
     """`a` with its axes in the order `perm`, by default reversed."""
     a = as_operand(a, perm)
     if perm is None:
-        perm = ops.range(ops.rank(a) - 1, -1, -1) if a.shape is None else [*reversed(range(len(a.shape)))]
+        perm = ops.range(ops.rank(a) - 1, -1, -1) if a.static_shape is None else [*reversed(range(len(a.static_shape)))]
     elif (known := peek_constant(perm)) is not None and known.dtype.kind == "i" and min(known.flat, default=0) < 0:
         # Older libraries abort on a negative axis.
         if (known < -known.size).any():
@@ -109,10 +109,12 @@ def stack(values: TensorLike, axis: int = 0, name: str | None = None) -> Operand
 def unstack(value: TensorLike, num: int | None = None, axis: int = 0, name: str | None = None) -> list[Operand]:
     """The `num` slices of `value` along `axis`; `num` is needed only if the static shape does not give it."""
     value = as_operand(value)
-    if num is None and value.shape is not None:
-        num = value.shape[positive_axis(axis, len(value.shape))]
+    if num is None and value.static_shape is not None:
+        num = value.static_shape[positive_axis(axis, len(value.static_shape))]
     if num is None:
-        raise ValueError(f"unstack needs num, because the length of axis {axis} is not known in shape {value.shape}")
+        raise ValueError(
+            f"unstack needs num, because the length of axis {axis} is not known in shape {value.static_shape}"
+        )
     return ops.unpack(value, num, axis, name)
 
 
@@ -127,10 +129,10 @@ def split(
     if isinstance(num_or_size_splits, (int, np.integer)):
         return ops.split(axis, value, operator.index(num_or_size_splits), name)
     sizes = as_operand(num_or_size_splits, value, axis)
-    if sizes.shape is not None and len(sizes.shape) != 1:
-        raise ValueError(f"num_or_size_splits must be an int or a vector of sizes, but has shape {sizes.shape}")
-    if num is None and sizes.shape is not None:
-        num = sizes.shape[0]
+    if sizes.static_shape is not None and len(sizes.static_shape) != 1:
+        raise ValueError(f"num_or_size_splits must be an int or a vector of sizes, but has shape {sizes.static_shape}")
+    if num is None and sizes.static_shape is not None:
+        num = sizes.static_shape[0]
     if num is None:
         raise ValueError("split needs num, because the length of num_or_size_splits is not known")
     if isinstance(axis, Operand) and peek_constant(axis) is None:
@@ -156,8 +158,8 @@ def pad(
         result = ops.pad(tensor, paddings, name)
     else:
         result = ops.pad_v2(tensor, paddings, constant_values, name)
-    if isinstance(paddings, (list, tuple)) and tensor.shape is not None and operands_in(paddings):
+    if isinstance(paddings, (list, tuple)) and tensor.static_shape is not None and operands_in(paddings):
         # Shape inference gives up on every axis if one width is computed.
-        sizes = zip(tensor.shape, paddings, strict=True)
+        sizes = zip(tensor.static_shape, paddings, strict=True)
         result.set_shape([size + sum(pair) if size is not None and are_ints(pair) else None for size, pair in sizes])
     return result

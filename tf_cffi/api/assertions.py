@@ -27,10 +27,10 @@ def _are_equal(first: Operand, second: Operand) -> Operand:
 
 def shaped_like(value: Operand, other: Operand, demand: str, without_last_axis: bool = False) -> Operand:
     """`value`, which has to have the shape of `other`. `demand` says so in the caller's words."""
-    wanted = other.shape and other.shape[:-1] if without_last_axis else other.shape
-    if not compatible(value.shape, wanted):
-        raise ValueError(f"{demand}, not {value.shape} and {other.shape}")
-    if is_known(value.shape) and is_known(wanted):
+    wanted = other.static_shape and other.static_shape[:-1] if without_last_axis else other.static_shape
+    if not compatible(value.static_shape, wanted):
+        raise ValueError(f"{demand}, not {value.static_shape} and {other.static_shape}")
+    if is_known(value.static_shape) and is_known(wanted):
         return value
     sizes, others = ops.shape(value), ops.shape(other)
     fits = _are_equal(sizes, others[:-1] if without_last_axis else others)

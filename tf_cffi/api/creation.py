@@ -139,7 +139,7 @@ def linspace(start: TensorLike, stop: TensorLike, num: TensorLike, name: str | N
         if not operands_in([stop]) and dtype_of(start).is_floating:
             start = convert(start)  # whose dtype a NumPy `stop` follows
         first, last = dispatch.convert_all(start, stop)
-        if not (first.shape == last.shape and is_known(first.shape)):
+        if not (first.static_shape == last.static_shape and is_known(first.static_shape)):
             shape = ops.broadcast_args(ops.shape(first), ops.shape(last))
             first, last = ops.broadcast_to(first, shape), ops.broadcast_to(last, shape)
         first, last = ops.expand_dims(first, axis), ops.expand_dims(last, axis)
@@ -236,10 +236,10 @@ def _differentiable_constant(
         result = cast(result, wanted)
     if shape is not None:
         sizes = tuple(shape_input(shape).tolist())
-        if not is_known(result.shape):
+        if not is_known(result.static_shape):
             raise ValueError(f"{value!r} needs a known shape to become a constant of shape {sizes}: use tf.reshape")
-        if _missing(result.shape, sizes, verify_shape):
-            picks = np.minimum(np.arange(math.prod(sizes)), math.prod(result.shape) - 1)
+        if _missing(result.static_shape, sizes, verify_shape):
+            picks = np.minimum(np.arange(math.prod(sizes)), math.prod(result.static_shape) - 1)
             result = ops.gather_v2(ops.reshape(result, [-1]), picks, 0)
         result = ops.reshape(result, shape_input(sizes))
     return named(result, name)
@@ -273,9 +273,9 @@ def _filled(shape: TensorLike, number: int, dtype: DType, name: str | None) -> O
 
 def _filled_like(tensor: Operand, number: int, dtype: DTypeLike | None, name: str | None, optimize: bool) -> Operand:
     dtype = tensor.dtype if dtype is None else as_dtype(dtype)
-    if optimize and tensor.target is not EAGER and is_known(tensor.shape) and dtype is not dtypes.variant:
+    if optimize and tensor.target is not EAGER and is_known(tensor.static_shape) and dtype is not dtypes.variant:
         with beside(tensor):
-            return _filled(tensor.shape, number, dtype, name)
+            return _filled(tensor.static_shape, number, dtype, name)
     if dtype is tensor.dtype:
         return ops.ones_like(tensor, name) if number else ops.zeros_like(tensor, name)
     return _filled(arrays.shape(tensor, optimize=optimize), number, dtype, name)

@@ -103,14 +103,19 @@ def tensordot(a: TensorLike, b: TensorLike, axes: TensorLike, name: str | None =
     """Contracts the last `axes` axes of `a` with the first of `b`, or the axes `axes[0]` with `axes[1]`."""
     a, b = convert_all(a, b)
     if isinstance(axes, (int, np.integer)):
-        if axes < 0 or any(x.shape is not None and axes > len(x.shape) for x in (a, b)):
-            raise ValueError(f"cannot contract {axes} axes of shapes {a.shape} and {b.shape}")
+        if axes < 0 or any(x.static_shape is not None and axes > len(x.static_shape) for x in (a, b)):
+            raise ValueError(f"cannot contract {axes} axes of shapes {a.static_shape} and {b.static_shape}")
         axes = list(range(-axes, 0)), list(range(axes))
     elif not isinstance(axes, Operand) and len(axes) != 2:
         raise ValueError(f"axes must be an int, or a pair of the axes of a and those of b, not {axes!r}")
-    if a.shape is None or b.shape is None or peek_constant(axes[0]) is None or peek_constant(axes[1]) is None:
+    if (
+        a.static_shape is None
+        or b.static_shape is None
+        or peek_constant(axes[0]) is None
+        or peek_constant(axes[1]) is None
+    ):
         return _tensordot_at_run_time(a, b, axes[0], axes[1], name)
-    a_rank, b_rank = len(a.shape), len(b.shape)
+    a_rank, b_rank = len(a.static_shape), len(b.static_shape)
     a_axes, b_axes = static_axes(axes[0], "tensordot"), static_axes(axes[1], "tensordot")
     a_axes, b_axes = [positive_axis(i, a_rank) for i in a_axes], [positive_axis(i, b_rank) for i in b_axes]
     if not len(a_axes) == len(b_axes) == len(set(a_axes)) == len(set(b_axes)):
@@ -192,7 +197,7 @@ def clip_by_norm(
         if is_unlimited is None:
             return ops.real_div(values * limit, ops.maximum(length, limit), name)
         result = ops.select_v2(is_unlimited, values, values * limit / ops.maximum(length, limit), name)
-        result.set_shape(values.shape)
+        result.set_shape(values.static_shape)
         return result
 
     return as_operand(t, clip_norm, axes).with_values(clipped)
@@ -209,13 +214,13 @@ def _induced_norm(x: Operand, order: float | str, axes: list[int], keepdims: boo
         raise ValueError(f"a matrix norm needs two axes and ord 'euclidean', 'fro', 1, 2 or inf, not {axes}, {order!r}")
     if order != 2:
         return reduce_max(reduce_sum(elementwise.abs(x), axes[0 if order == 1 else 1], keepdims=True), axes, keepdims)
-    if x.shape is None:
+    if x.static_shape is None:
         order_of_axes: TensorLike = ops.concat_v2(list(_other_and_listed_axes(x, axes)), 0)
     else:
-        axes = [positive_axis(axis, len(x.shape)) for axis in axes]
-        order_of_axes = [axis for axis in range(len(x.shape)) if axis not in axes] + axes
+        axes = [positive_axis(axis, len(x.static_shape)) for axis in axes]
+        order_of_axes = [axis for axis in range(len(x.static_shape)) if axis not in axes] + axes
     result = ops.max(elementwise.abs(ops.svd(ops.transpose(x, order_of_axes), compute_uv=False)[0]), -1)
     if not keepdims:
         return result
-    back = np.argsort(order_of_axes) if x.shape is not None else ops.invert_permutation(order_of_axes)
+    back = np.argsort(order_of_axes) if x.static_shape is not None else ops.invert_permutation(order_of_axes)
     return ops.transpose(result[..., None, None], back)

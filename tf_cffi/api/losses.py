@@ -66,14 +66,14 @@ def _spread(weights: Operand, losses: Operand) -> Operand:
     """A weight for each loss. Broadcasting alone would apply weights of a lower rank to the wrong axis."""
     demand = "Weights must be a scalar or have the rank of the losses, but the shapes are"
     sizes = ops.shape(losses)
-    if weights.shape is None or (weights.shape and losses.shape is None):
+    if weights.static_shape is None or (weights.static_shape and losses.static_shape is None):
         rank = ops.rank(weights)
         fits = ops.equal(rank, 0) | ops.equal(rank, ops.rank(losses))
         weights = checked(weights, fits, demand, ops.shape(weights), sizes)
-    elif weights.shape and len(weights.shape) != len(losses.shape or ()):
-        raise ValueError(f"{demand} {weights.shape} and {losses.shape}")
+    elif weights.static_shape and len(weights.static_shape) != len(losses.static_shape or ()):
+        raise ValueError(f"{demand} {weights.static_shape} and {losses.static_shape}")
     spread = ops.broadcast_to(weights, sizes)
-    spread.set_shape(losses.shape)
+    spread.set_shape(losses.static_shape)
     return spread
 
 
@@ -88,16 +88,18 @@ def _divisor(weights: Operand, reduction: str) -> Operand:
 
 
 def _require_one_shape(labels: Operand, predictions: Operand) -> None:
-    if not shapes.compatible(labels.shape, predictions.shape):
-        raise ValueError(f"labels and predictions must have one shape, not {labels.shape} and {predictions.shape}")
+    if not shapes.compatible(labels.static_shape, predictions.static_shape):
+        raise ValueError(
+            f"labels and predictions must have one shape, not {labels.static_shape} and {predictions.static_shape}"
+        )
 
 
 def _squeezed_to(x: Operand, other: Operand, more_axes: int) -> Operand:
     """Drops a last axis of length 1 if `x` then has `more_axes` than `other`."""
-    if x.shape == () or (x.shape and x.shape[-1] not in (1, None)):
+    if x.static_shape == () or (x.static_shape and x.static_shape[-1] not in (1, None)):
         return x
-    if x.shape is not None and other.shape is not None:
-        return ops.squeeze(x, [-1]) if len(x.shape) - 1 == len(other.shape) + more_axes else x
+    if x.static_shape is not None and other.static_shape is not None:
+        return ops.squeeze(x, [-1]) if len(x.static_shape) - 1 == len(other.static_shape) + more_axes else x
     rank = ops.rank(x)
     is_longer = ops.equal(rank - 1, ops.rank(other) + more_axes)
     return ops.reshape(x, ops.shape(x)[: rank - cast(is_longer, dtypes.int32)])

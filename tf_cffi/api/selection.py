@@ -65,8 +65,12 @@ def gather_nd(
 
 
 def _with_batch_coordinates(params: Operand, indices: Operand, batch_dims: int) -> Operand:
-    if batch_dims < 0 or any(x.shape is not None and batch_dims >= len(x.shape) for x in (params, indices)):
-        raise ValueError(f"batch_dims cannot be {batch_dims} for shapes {params.shape} and {indices.shape}")
+    if batch_dims < 0 or any(
+        x.static_shape is not None and batch_dims >= len(x.static_shape) for x in (params, indices)
+    ):
+        raise ValueError(
+            f"batch_dims cannot be {batch_dims} for shapes {params.static_shape} and {indices.static_shape}"
+        )
     with beside(indices):
         sizes, rank = ops.shape(params), rank_of(indices)
         # With the batch sizes of `params`, joining fails if `indices` has others.
@@ -76,9 +80,9 @@ def _with_batch_coordinates(params: Operand, indices: Operand, batch_dims: int) 
             for axis in range(batch_dims)
         ]
     result = ops.concat_v2([*coordinates, indices], -1)
-    if indices.shape is not None:
-        depth = indices.shape[-1]
-        result.set_shape([*indices.shape[:-1], None if depth is None else depth + batch_dims])
+    if indices.static_shape is not None:
+        depth = indices.static_shape[-1]
+        result.set_shape([*indices.static_shape[:-1], None if depth is None else depth + batch_dims])
     return result
 
 
@@ -107,11 +111,11 @@ def where(
         with beside(condition, x, y):
             condition = convert(condition, dtypes.bool_)
             x, y = convert_all(x, y)
-    shape = condition.shape
-    if shape == x.shape == y.shape and is_known(shape):  # for which Select is twice as fast
+    shape = condition.static_shape
+    if shape == x.static_shape == y.static_shape and is_known(shape):  # for which Select is twice as fast
         return ops.select(condition, x, y, name)
     if compatible(shape, (None,)):
-        if _may_pick_rows(shape, x.shape, y.shape):
+        if _may_pick_rows(shape, x.static_shape, y.static_shape):
             return ops.select(condition, x, y, name)
         condition = _unless_ambiguous(condition, x, y)
     return ops.select_v2(condition, x, y, name)
@@ -119,16 +123,20 @@ def where(
 
 def _unless_ambiguous(condition: Operand, x: Operand, y: Operand) -> Operand:
     """`condition`, which is refused if it is a vector with an element for each row of what `x` and `y` broadcast to."""
-    if condition.shape == (1,):
+    if condition.static_shape == (1,):
         return condition
-    if x.shape is not None and y.shape is not None:
-        rank = max(len(x.shape), len(y.shape))
+    if x.static_shape is not None and y.static_shape is not None:
+        rank = max(len(x.static_shape), len(y.static_shape))
         if rank < 2:
             return condition
-        if condition.shape is not None:
-            rows = [shape[0] for shape in (x.shape, y.shape) if len(shape) == rank and shape[0] != 1] or [1]
-            if all(compatible(condition.shape, (count,)) for count in rows):
-                raise ValueError(f"{_AMBIGUOUS}; the shapes are {condition.shape}, {x.shape} and {y.shape}")
+        if condition.static_shape is not None:
+            rows = [shape[0] for shape in (x.static_shape, y.static_shape) if len(shape) == rank and shape[0] != 1] or [
+                1
+            ]
+            if all(compatible(condition.static_shape, (count,)) for count in rows):
+                raise ValueError(
+                    f"{_AMBIGUOUS}; the shapes are {condition.static_shape}, {x.static_shape} and {y.static_shape}"
+                )
             return condition
     sizes, length = ops.broadcast_args(ops.shape(x), ops.shape(y)), ops.size(condition)
     is_vector = ops.equal(ops.rank(condition), 1) & ops.not_equal(length, 1)
@@ -193,8 +201,8 @@ def _partitioned_rows(shards: list[TensorLike], ids: Operand, strategy: str) -> 
         stitched = ops.dynamic_stitch(places, parts)
         result = ops.reshape(stitched, ops.concat_v2([ops.shape(ids), ops.shape(stitched)[1:]], 0))
     for shard in shards:
-        if ids.shape is not None and shard.shape is not None:
-            result.set_shape((*ids.shape, *shard.shape[1:]))
+        if ids.static_shape is not None and shard.static_shape is not None:
+            result.set_shape((*ids.static_shape, *shard.static_shape[1:]))
     return result
 
 

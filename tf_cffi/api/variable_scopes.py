@@ -259,7 +259,9 @@ def _find_or_make(
         found = store.variables[name]
         if not reuse:
             raise ValueError(f"The variable {name!r} already exists: open its scope with reuse=True or tf.AUTO_REUSE")
-        if not shapes.compatible(found.shape, shape) or (dtype is not None and as_dtype(dtype) is not found.dtype):
+        if not shapes.compatible(found.static_shape, shape) or (
+            dtype is not None and as_dtype(dtype) is not found.dtype
+        ):
             raise ValueError(f"Cannot reuse {found!r} with the shape {shape} and the dtype {dtype}")
         return found
     if reuse and reuse is not AUTO_REUSE:

@@ -146,10 +146,10 @@ def fitting(gradient: TensorLike, value: Operand, origin: str) -> Operand:
         gradient = convert(gradient, value.dtype, near=[value])
     if gradient.dtype is not value.dtype:
         raise TypeError(f"{origin} gave a {gradient.dtype.name} gradient for {value!r}")
-    if gradient.shape != value.shape:
-        if not shapes.compatible(gradient.shape, value.shape):
-            raise ValueError(f"{origin} gave a gradient of shape {gradient.shape} for {value!r}")
-        gradient.set_shape(value.shape)
+    if gradient.static_shape != value.static_shape:
+        if not shapes.compatible(gradient.static_shape, value.static_shape):
+            raise ValueError(f"{origin} gave a gradient of shape {gradient.static_shape} for {value!r}")
+        gradient.set_shape(value.static_shape)
     return gradient
 
 

@@ -63,8 +63,8 @@ def _convolution_and_bias(images: Operand) -> tuple[Operation, Operand | None] |
 
 
 def _is_per_channel(steps: Operand, images: Operand) -> bool:
-    channels = images.shape[-1] if images.shape else None
-    return channels is not None and steps.shape in ((channels,), (1, 1, 1, channels))
+    channels = images.static_shape[-1] if images.static_shape else None
+    return channels is not None and steps.static_shape in ((channels,), (1, 1, 1, channels))
 
 
 def _folded(convolution: Operation, bias: Operand | None, step_type: str, steps: Operand) -> Operand:

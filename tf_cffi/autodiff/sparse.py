@@ -36,15 +36,15 @@ class IndexedSlices(Composite):
         self.dense_shape = None if dense_shape is None else convert(dense_shape, near=[self.values])
         self.dtype, self.target = self.values.dtype, self.values.target
         sizes = None if dense_shape is None else constant_value(dense_shape)
-        rows = self.values.shape
+        rows = self.values.static_shape
         self._shape: Shape = tuple(sizes.tolist()) if sizes is not None else rows and (None, *rows[1:])
         self._dense: Operand | None = None
-        places = self.indices.shape
+        places = self.indices.static_shape
         if self._shape and places is not None and not shapes.compatible(rows, (*places, *self._shape[1:])):
             raise ValueError(f"Values of shape {rows} do not fit {self!r} with indices of shape {places}")
 
     @property
-    def shape(self) -> Shape:
+    def static_shape(self) -> Shape:
         return self._shape
 
     @property
@@ -57,9 +57,9 @@ class IndexedSlices(Composite):
     def as_input(self, as_handle: bool) -> Operand:
         if self.dense_shape is None:
             raise ValueError(f"{self!r} has no dense_shape, so it cannot stand for a dense tensor")
-        rows = self.shape[0] if self.shape else None
+        rows = self.static_shape[0] if self.static_shape else None
         dense = ops.unsorted_segment_sum(self.values, self.indices, self.dense_shape[0] if rows is None else rows)
-        dense.set_shape(self.shape)
+        dense.set_shape(self.static_shape)
         return dense
 
     def graph_element(self) -> Operand:
@@ -75,7 +75,7 @@ class IndexedSlices(Composite):
         return np.asarray(self.numpy(), dtype)
 
     def __repr__(self) -> str:
-        return f"<IndexedSlices shape={self.shape} dtype={self.dtype.name}>"
+        return f"<IndexedSlices shape={self.static_shape} dtype={self.dtype.name}>"
 
 
 def total(gradients: Sequence[Operand]) -> Operand:
@@ -116,7 +116,7 @@ class RunningSum:
 def value_type(value: Operand) -> tuple[DType, Shape]:
     """The dtype and shape of the value, or of the variable whose handle it is. Its gradient has them too."""
     if value.dtype is not dtypes.resource:
-        return value.dtype, value.shape
+        return value.dtype, value.static_shape
     described = protos.HANDLE_DATA.FromString(getattr(value, "handle_data", b"")).shape_and_type
     if not described:
         raise TypeError(f"{value!r} is not known to be the handle of a variable, so it has no gradient")

@@ -107,7 +107,7 @@ def _weights(grad_ys: TensorLike, ys: Sequence[Operand], ys_came_listed: bool) -
         return [None] * len(ys)
     if isinstance(grad_ys, list | tuple) and not ys_came_listed:
         # For a single y, a list may hold its weight or be that weight.
-        holds_it = (len(grad_ys) == 1 and ys[0].shape != (1,)) or operands_in(grad_ys)
+        holds_it = (len(grad_ys) == 1 and ys[0].static_shape != (1,)) or operands_in(grad_ys)
         grad_ys = grad_ys if holds_it else [grad_ys]
     weights = _listed(grad_ys)
     if len(weights) != len(ys):

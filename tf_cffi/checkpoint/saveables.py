@@ -54,8 +54,12 @@ def entry_of_part(info: Message, dtype: DType, key: str | None = None) -> Entry:
 
 class SavedVariable:
     def __init__(self, variable: Variable, key: str | None = None, reshape: bool = False) -> None:
-        self.variable, self.name, self.reshape = variable, variable.name, reshape and shapes.is_known(variable.shape)
-        self.entries = [Entry(variable.checkpoint_name if key is None else key, variable.dtype, variable.shape)]
+        self.variable, self.name, self.reshape = (
+            variable,
+            variable.name,
+            reshape and shapes.is_known(variable.static_shape),
+        )
+        self.entries = [Entry(variable.checkpoint_name if key is None else key, variable.dtype, variable.static_shape)]
         if (info := variable.slice_info) is not None:
             self.entries = [entry_of_part(info, variable.dtype, key)]
 
@@ -66,11 +70,11 @@ class SavedVariable:
     def assign(self, values: Sequence[Operand]) -> Operation | None:
         variable, (value,) = self.variable, values
         if self.reshape:
-            value = apply("Reshape", (value, np.array(variable.shape, np.int64)), {})
-        value.set_shape(variable.shape)
+            value = apply("Reshape", (value, np.array(variable.static_shape, np.int64)), {})
+        value.set_shape(variable.static_shape)
         if variable.is_resource:
             return variable.assign(value, read_value=False)
-        return apply("Assign", (variable.handle, value), {"validate_shape": shapes.is_known(variable.shape)}).op
+        return apply("Assign", (variable.handle, value), {"validate_shape": shapes.is_known(variable.static_shape)}).op
 
 
 class SavedTable:

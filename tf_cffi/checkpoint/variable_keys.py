@@ -73,7 +73,7 @@ class FormerNames:
             variable = saveable.variable if isinstance(saveable, SavedVariable) else None
             if variable is not None and variable.slice_info and variable.checkpoint_name in self._names:
                 # Each slot of a partitioned variable was a tensor of its own.
-                entries.append(Entry(self._names[variable.checkpoint_name], variable.dtype, variable.shape))
+                entries.append(Entry(self._names[variable.checkpoint_name], variable.dtype, variable.static_shape))
             else:
                 entries += [entry._replace(key=self._names.get(entry.key, entry.key)) for entry in saveable.entries]
         return entries

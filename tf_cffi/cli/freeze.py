@@ -44,7 +44,7 @@ def execute(arguments: argparse.Namespace) -> None:
     kept = {node.name for node in graph_def.node}
     say(f"Wrote {arguments.out}: {len(kept):,} nodes, {len(data):,} bytes")
     rows = [
-        (role, key, edge.dtype.name, shape_text(edge.shape), edge.name)
+        (role, key, edge.dtype.name, shape_text(edge.static_shape), edge.name)
         for role, side in (("input", signature.inputs), ("output", signature.outputs))
         for key, edges in side.items()
         for edge in nest.flatten(edges)

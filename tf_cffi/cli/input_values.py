@@ -85,7 +85,7 @@ def fitted(key: str, value: TensorLike, edges: Edges) -> TensorLike:
         if isinstance(value, dict) or isinstance(edges, SparseValue):
             raise TypeError(f"The input {key!r} takes an object with the keys {', '.join(edges._fields)}")
     if isinstance(edges, Output) and isinstance(value, str | bytes):
-        ones = (1,) * len(edges.shape or ())
-        if shapes.compatible(edges.shape, ones):
+        ones = (1,) * len(edges.static_shape or ())
+        if shapes.compatible(edges.static_shape, ones):
             return np.array(value, object).reshape(ones)
     return value

@@ -165,7 +165,7 @@ class Outline:
         if (not dtype or shape is None) and self._graph:
             with contextlib.suppress(KeyError):
                 edge = self._graph.get_tensor_by_name(name)
-                return Spec(name, edge.dtype.name, edge.shape)
+                return Spec(name, edge.dtype.name, edge.static_shape)
         if claim is not None:
             dtype, shape = dtype or claim.dtype, claim.tensor_shape if shape is None else shape
         return Spec(name, dtype_name(dtype), None if shape is None else shapes.from_proto(shape))

@@ -55,7 +55,9 @@ class Branches:
             with body.tracing():
                 outputs = [body.after_effects(value) for value in own or [unused_value()]]
                 outputs += [  # XLA needs the same shapes from all branches
-                    value if value.graph is body else filler(value.dtype, value.shape if body.is_compiled else ())
+                    value
+                    if value.graph is body
+                    else filler(value.dtype, value.static_shape if body.is_compiled else ())
                     for value in inner
                 ]
             self.outputs.append(outputs)
@@ -66,7 +68,9 @@ class Branches:
         """Adds the op and gives its results. A boolean selects the first body if true; an integer, by position."""
         results = cast("Sequence[Sequence[Output]]", given)  # as all that is made in a body
         names = self._close(results)
-        output_shapes = [shapes.common([value.shape for value in same]) for same in zip(*self.outputs, strict=True)]
+        output_shapes = [
+            shapes.common([value.static_shape for value in same]) for same in zip(*self.outputs, strict=True)
+        ]
         attrs: dict[str, object] = {"Tout": [value.dtype for value in self.outputs[0]], "output_shapes": output_shapes}
         attrs |= lowering(self.bodies[0])
         if selector.dtype.is_bool:
@@ -143,10 +147,10 @@ def switch_case(
 
 def scalar(value: Operand, role: str) -> Operand:
     """The ops would take any array that is not empty for true."""
-    if value.shape == ():
+    if value.static_shape == ():
         return value
-    if any(size not in (1, None) for size in value.shape or ()):
-        raise ValueError(f"{role} must be a single value, not one of shape {value.shape}")
+    if any(size not in (1, None) for size in value.static_shape or ()):
+        raise ValueError(f"{role} must be a single value, not one of shape {value.static_shape}")
     return ops.reshape(value, np.zeros(0, np.int32))
 
 

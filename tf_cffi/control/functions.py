@@ -18,9 +18,10 @@ from ..core.graph.body import Body, is_compiled, outermost
 from ..core.graph.operation import Operation, Output
 from ..core.operands import scopes
 from ..core.operands.operand import Operand
-from ..core.operands.target import Target, TensorLike
+from ..core.operands.target import Target, TensorLike, shape_of
 from ..core.shapes import Shape, ShapeLike
 from ..core.tensor import EAGER, Tensor
+from ..core.tensor_shape import TensorShape, public_shape
 from ..dispatch import convert, target_of
 from ..variables import Variable
 from .composite import from_parts, parts_of
@@ -31,16 +32,23 @@ MAX_TRACES = 64
 _METHODS_ATTRIBUTE = "_traced_methods"  # where an object of the user's holds its `_Methods`
 
 
-@dataclasses.dataclass(frozen=True, init=False)
+@dataclasses.dataclass(frozen=True, init=False, repr=False)
 class TensorSpec:
     """The dtype and static shape of an argument."""
 
-    shape: Shape
+    static_shape: Shape
     dtype: DType
     name: str | None
 
     def __init__(self, shape: ShapeLike, dtype: DTypeLike = dtypes.float32, name: str | None = None) -> None:
-        self.__dict__.update(shape=shapes.as_shape(shape), dtype=dtypes.as_dtype(dtype), name=name)
+        self.__dict__.update(static_shape=shapes.as_shape(shape), dtype=dtypes.as_dtype(dtype), name=name)
+
+    @property
+    def shape(self) -> TensorShape:
+        return public_shape(self.static_shape)
+
+    def __repr__(self) -> str:
+        return f"TensorSpec(shape={self.static_shape}, dtype={self.dtype!r}, name={self.name!r})"
 
 
 class ConcreteFunction(NamedTuple):
@@ -75,7 +83,7 @@ def trace_function(function: Callable[[Any], Any], examples: Any, body: Body) ->
     def stand_in(leaf: Any) -> Any:
         if not _is_argument(leaf):
             return leaf
-        return from_parts(leaf, (body.argument(_dtype_of(part), part.shape) for part in parts_of(leaf)))
+        return from_parts(leaf, (body.argument(_dtype_of(part), _shape_of(part)) for part in parts_of(leaf)))
 
     with body.tracing():
         given = nest.map_structure(stand_in, examples)
@@ -183,10 +191,12 @@ class Function:
             argument = _argument(target, value, spec.dtype)
         except TypeError as error:
             raise TypeError(f"An argument of {self.name} does not fit {spec}: {error}") from None
-        if not shapes.compatible(argument.shape, spec.shape):
-            raise ValueError(f"An argument of {self.name} has the shape {argument.shape}, which does not fit {spec}")
-        is_sure = target is EAGER or shapes.common([argument.shape, spec.shape]) == spec.shape
-        return argument if is_sure else ops.ensure_shape(argument, spec.shape)  # the trace relies on it
+        if not shapes.compatible(argument.static_shape, spec.static_shape):
+            raise ValueError(
+                f"An argument of {self.name} has the shape {argument.static_shape}, which does not fit {spec}"
+            )
+        is_sure = target is EAGER or shapes.common([argument.static_shape, spec.static_shape]) == spec.static_shape
+        return argument if is_sure else ops.ensure_shape(argument, spec.static_shape)  # the trace relies on it
 
     def _apply(self, given: Any) -> Any:
         args, kwargs = given
@@ -260,6 +270,10 @@ def _argument(target: Target, value: TensorLike, dtype: DType | None) -> Operand
 
 def _is_argument(leaf: object) -> bool:
     return isinstance(leaf, TensorSpec) or is_tensor(leaf)
+
+
+def _shape_of(leaf: Any) -> Shape:
+    return leaf.static_shape if isinstance(leaf, TensorSpec) else shape_of(leaf)
 
 
 def _dtype_of(value: TensorLike) -> DType:

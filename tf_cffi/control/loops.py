@@ -60,9 +60,9 @@ class Loop:
         """Adds a value, whose shape stays that of `initial` unless another is given."""
         with self.body.outside():
             start = convert(initial)
-        current = self.body.argument(start.dtype, start.shape if shape is SAME else shape, start)
-        if shapes.common([current.shape, start.shape]) != current.shape:
-            raise ValueError(f"{start!r} does not have the invariant shape {current.shape}")
+        current = self.body.argument(start.dtype, start.static_shape if shape is SAME else shape, start)
+        if shapes.common([current.static_shape, start.static_shape]) != current.static_shape:
+            raise ValueError(f"{start!r} does not have the invariant shape {current.static_shape}")
         self.carried.append(Carried(len(self.carried), start, current, current))
         return self.carried[-1]
 
@@ -85,7 +85,7 @@ class Loop:
         """Adds the op, which sets each carried value's `final`. `condition` gets all of them, the counter first."""
         test = Body(self.outer, f"{self.name}_condition")
         self.bodies.append(test)
-        tested = [test.argument(item.current.dtype, item.current.shape) for item in self.carried]
+        tested = [test.argument(item.current.dtype, item.current.static_shape) for item in self.carried]
         with test.tracing():
             verdict = cast(Output, condition(tested[:]))
         count = len(self.carried)
@@ -102,7 +102,7 @@ class Loop:
         attrs = {
             "body": self.body.define(arguments, self._results() + unchanged),
             "cond": test.define(tested + [test.capture(value) for value in captures], [test.after_effects(verdict)]),
-            "output_shapes": [argument.shape for argument in arguments],
+            "output_shapes": [argument.static_shape for argument in arguments],
             "parallel_iterations": parallel_iterations,
             **lowering(self.body),
         }
@@ -124,7 +124,7 @@ def advance(carried: Sequence[Carried], results: Sequence[TensorLike], name: str
             item.following = convert(result, item.current.dtype)
         except TypeError as error:
             raise TypeError(f"Loop variable {position} of {name} changes its dtype: {error}") from None
-        before, after = item.current.shape, item.following.shape
+        before, after = item.current.static_shape, item.following.static_shape
         if shapes.common([before, after]) != before:
             raise ValueError(
                 f"Loop variable {position} of {name} has the shape {before}, but {after} after an iteration. "
@@ -177,7 +177,7 @@ def while_loop(
 
     def holds(values: Sequence[Operand]) -> Operand:
         verdict = cond(*(values if is_flat else nest.pack(variables, values)))
-        if type(verdict) is Tensor and outer is EAGER and verdict.dtype is dtypes.bool_ and not verdict.shape:
+        if type(verdict) is Tensor and outer is EAGER and verdict.dtype is dtypes.bool_ and not verdict.static_shape:
             return verdict
         verdict = convert(verdict)
         if verdict.dtype is not dtypes.bool_:

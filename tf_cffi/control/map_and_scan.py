@@ -11,7 +11,7 @@ from .. import ops
 from ..core import nest, shapes
 from ..core.operands.conversion import operands_in
 from ..core.operands.operand import Operand
-from ..core.operands.target import TensorLike
+from ..core.operands.target import TensorLike, shape_of
 from ..core.tensor import EAGER
 from ..dispatch import convert, target_of
 from .functions import TensorSpec, function
@@ -88,7 +88,7 @@ def scan(
 
 
 def _prepend(first: Operand, rest: Operand) -> Operand:
-    if not shapes.is_known(first.shape):  # an empty rest does not know the sizes of a row
+    if not shapes.is_known(first.static_shape):  # an empty rest does not know the sizes of a row
         rest = ops.reshape(rest, ops.concat_v2([ops.shape(rest)[:1], ops.shape(first)[1:]], 0))
     return ops.concat_v2([first, rest], 0)
 
@@ -96,7 +96,7 @@ def _prepend(first: Operand, rest: Operand) -> Operand:
 def _sequences(elems: Any) -> Any:
     """The structure, with a tensor at each leaf. Lists of plain numbers are tensors, not structure."""
     near = operands_in(nest.flatten(elems))
-    if nest.is_nested(elems) and any(hasattr(leaf, "shape") and leaf.shape != () for leaf in nest.flatten(elems)):
+    if nest.is_nested(elems) and any(hasattr(leaf, "shape") and shape_of(leaf) != () for leaf in nest.flatten(elems)):
         return nest.map_structure(lambda leaf: convert(leaf, near=near), elems)
     return convert(elems)
 
@@ -109,9 +109,9 @@ def _over_rows(
     back_prop: bool,
     name: str,
 ) -> list[Operand]:
-    if any(sequence.shape == () for sequence in sequences):
+    if any(sequence.static_shape == () for sequence in sequences):
         raise ValueError(f"{name} goes over the first axis, so it cannot take a scalar")
-    known = {sequence.shape[0] for sequence in sequences if sequence.shape} - {None}
+    known = {sequence.static_shape[0] for sequence in sequences if sequence.static_shape} - {None}
     if len(known) > 1:
         raise ValueError(f"The sequences of {name} differ in length: {sorted(map(str, known))}")
     outer = target_of([*sequences, *state])
@@ -127,7 +127,7 @@ def _over_rows(
             return stacked if back_prop else [ops.stop_gradient(value) for value in stacked]
     with outer.as_default(), outer.name_scope(name):
         # If the lengths differ at run time, the longest makes the others fail instead of being cut short.
-        lengths = [(sequence.shape or [None])[0] for sequence in sequences]
+        lengths = [(sequence.static_shape or [None])[0] for sequence in sequences]
         late = [ops.shape(sequence)[0] if n is None else n for sequence, n in zip(sequences, lengths, strict=True)]
         length = late[0] if len(late) == 1 or None not in lengths else ops.max(late, 0)
         loop = Loop(outer, name, length)
@@ -149,10 +149,10 @@ def _over_rows(
 
 def _stack(items: Operand, example: Operand, length: TensorLike, known_length: int | None) -> Operand:
     """A TensorList of `length` values like `example`, as one tensor. If there are none, unknown sizes become 0."""
-    sizes: TensorLike = np.array(-1 if example.shape is None else shapes.to_dims(example.shape), np.int32)
-    if not shapes.is_known(example.shape) and example.shape is not None:
+    sizes: TensorLike = np.array(-1 if example.static_shape is None else shapes.to_dims(example.static_shape), np.int32)
+    if not shapes.is_known(example.static_shape) and example.static_shape is not None:
         sizes = ops.select_v2(ops.greater(length, 0), sizes, np.maximum(sizes, 0))
     stacked = ops.tensor_list_stack(items, sizes, example.dtype)
-    if example.shape is not None:
-        stacked.set_shape((known_length, *example.shape))
+    if example.static_shape is not None:
+        stacked.set_shape((known_length, *example.static_shape))
     return stacked

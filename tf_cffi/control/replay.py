@@ -180,7 +180,10 @@ class Replay:
         loop = Loop(graph_of(*inputs), "while")
         carried = {
             index: loop.carry(
-                value, shapes.common([declared[index], value.shape]) if declared and value.shape is not None else None
+                value,
+                shapes.common([declared[index], value.static_shape])
+                if declared and value.static_shape is not None
+                else None,
             )
             for index, value in enumerate(inputs)
             if not unchanged[index]
@@ -201,7 +204,7 @@ def _restore_shapes(node: Node, outputs: Sequence[Operand]) -> None:
     """The exporter knew shapes that inference does not find again, such as those of a TensorList's elements."""
     if "_output_shapes" in node.attr and node.op.startswith("TensorList"):
         for output, shape in zip(outputs, attrs.decode(node.attr["_output_shapes"]), strict=False):
-            if output.shape is None:
+            if output.static_shape is None:
                 output.set_shape(shape)
 
 

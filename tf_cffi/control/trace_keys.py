@@ -30,7 +30,9 @@ def key_of(
         if isinstance(value, Composite):
             return kind, key_of(value.parts, tensors, variables)
         tensors.append(value)
-        return (value.dtype if isinstance(value, Operand) else dtypes.from_numpy(value.dtype)).enum, value.shape
+        if isinstance(value, Operand):
+            return value.dtype.enum, value.static_shape
+        return dtypes.from_numpy(value.dtype).enum, value.shape
     if kind in _EXACT:
         return kind, value
     if not depth_left:

@@ -111,8 +111,8 @@ class Trace:
 
     def _executor(self) -> str:
         """The single-threaded one is quicker to start."""
-        sizes = [math.prod(value.shape) if shapes.is_known(value.shape) else 1 for value in self.outputs]
-        is_sized = all(shapes.is_known(value.shape) for value in self.outputs) or len(self.outputs) < 16
+        sizes = [math.prod(value.static_shape) if shapes.is_known(value.static_shape) else 1 for value in self.outputs]
+        is_sized = all(shapes.is_known(value.static_shape) for value in self.outputs) or len(self.outputs) < 16
         return "SINGLE_THREADED_EXECUTOR" if sum(sizes) < _SMALL_ELEMENTS and is_sized and self._is_straight else ""
 
     @functools.cached_property
@@ -185,7 +185,7 @@ class Trace:
             with target.control_dependencies(seen.values()):
                 found = apply_traced(traced, op_type, (inputs,), attrs, self.body.name)
             for output, source in zip(found, outputs, strict=True):
-                output.set_shape(source.shape)
+                output.set_shape(source.static_shape)
             return results_of(found, self.results)[: max(self.result_count, 1)]
 
 

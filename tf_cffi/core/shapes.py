@@ -13,16 +13,33 @@ ShapeLike: TypeAlias = Iterable[int | None] | int | None
 MAX_RANK = 254
 
 
+class CheckedShape:
+    """The base of the shapes that programs see, in `tensor_shape.py`."""
+
+    __slots__ = ()
+
+    @property
+    def static(self) -> Shape:
+        raise NotImplementedError
+
+
+def _as_size(size: Any) -> int:
+    # A Dimension of unknown size has no value.
+    return -1 if getattr(size, "value", size) is None else operator.index(size)
+
+
 def as_shape(value: Any) -> Shape:
     """Checks a shape, since TensorFlow aborts on those that it cannot represent. -1 also means unknown."""
     if value is None:
         return None
+    if isinstance(value, CheckedShape):
+        return value.static
     if hasattr(value, "unknown_rank"):
         value = from_proto(value)
         return None if value is None else as_shape(value)
     try:
         sizes = value if isinstance(value, Iterable) else [value]
-        dims = [-1 if size is None else operator.index(size) for size in sizes]
+        dims = [size if type(size) is int else _as_size(size) for size in sizes]
     except TypeError:
         raise TypeError(f"A shape is a sequence of integers and None, not {value!r}") from None
     if len(dims) > MAX_RANK:

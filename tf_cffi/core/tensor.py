@@ -202,7 +202,7 @@ class Tensor(Operand):
         return cls.adopt(tensor)
 
     @property
-    def shape(self) -> tuple[int, ...]:
+    def static_shape(self) -> tuple[int, ...]:
         if self._shape is None:
             dims = _new_dims()
             self._shape = tuple(ffi.unpack(dims, lib.tfc_handle_shape(self._handle, dims)))
@@ -218,11 +218,11 @@ class Tensor(Operand):
 
     @property
     def ndim(self) -> int:
-        return len(self.shape)
+        return len(self.static_shape)
 
     @property
     def size(self) -> int:
-        return math.prod(self.shape)
+        return math.prod(self.static_shape)
 
     @property
     def nbytes(self) -> int:
@@ -231,10 +231,10 @@ class Tensor(Operand):
 
     def borrowed_array(self) -> Array:
         """The tensor's own memory, which the caller must not change or hand out."""
-        return buffers.view(self.resolve(), self.dtype, self.shape)
+        return buffers.view(self.resolve(), self.dtype, self.static_shape)
 
     def copied_array(self) -> Array:
-        if self.dtype is dtypes.string or len(self.shape) > buffers.MAX_NUMPY_RANK:
+        if self.dtype is dtypes.string or len(self.static_shape) > buffers.MAX_NUMPY_RANK:
             return self.borrowed_array()
         array = np.empty(self._shape, self.dtype.numpy)  # type: ignore[type-var]
         if not lib.tfc_read_handle(self._handle, self.dtype.enum, ffi.from_buffer(array), array.nbytes):
@@ -258,7 +258,7 @@ class Tensor(Operand):
         """The elements' bytes in row-major order. Of strings, only a scalar has them."""
         if self.dtype is not dtypes.string:
             return self.borrowed_array().tobytes()
-        if self.shape:
+        if self.static_shape:
             raise TypeError("A tensor of several strings has no single run of bytes: use `numpy()`")
         return self.numpy()
 
@@ -284,7 +284,7 @@ class Tensor(Operand):
 
     def _item(self) -> Any:
         if self.size != 1:
-            raise ValueError(f"Only a tensor of one element is a single value, not one of shape {self.shape}")
+            raise ValueError(f"Only a tensor of one element is a single value, not one of shape {self.static_shape}")
         return self.copied_array().item()
 
     def __bool__(self) -> bool:
@@ -300,14 +300,14 @@ class Tensor(Operand):
         return complex(self._item())
 
     def __index__(self) -> int:
-        if self.shape or not self.dtype.is_integer:
+        if self.static_shape or not self.dtype.is_integer:
             raise TypeError(f"Only an integer scalar is an index, not {self!r}")
         return self._item()
 
     def __len__(self) -> int:
-        if not self.shape:
+        if not self.static_shape:
             raise TypeError("A scalar has no length")
-        return self.shape[0]
+        return self.static_shape[0]
 
     def __format__(self, specification: str) -> str:
         return format(self._item(), specification) if specification else str(self)
@@ -329,7 +329,7 @@ class Tensor(Operand):
             if self.dtype.is_opaque
             else np.array2string(self.borrowed_array(), separator=", ", prefix="Tensor(")
         )
-        return f"Tensor({shown}, shape={self.shape}, dtype={self.dtype.name})"
+        return f"Tensor({shown}, shape={self.static_shape}, dtype={self.dtype.name})"
 
 
 class LentTensor(Tensor):
@@ -342,7 +342,7 @@ class LentTensor(Tensor):
 
     def __init__(self, plain: Tensor, before_use: Callable[[], None], in_graph: Callable[[Any], Any]) -> None:
         self.plain, self.before_use, self.in_graph = plain, before_use, in_graph
-        self.dtype, self._shape = plain.dtype, plain.shape
+        self.dtype, self._shape = plain.dtype, plain.static_shape
 
     @property
     def _handle(self) -> Pointer:

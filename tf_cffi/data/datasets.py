@@ -105,12 +105,14 @@ class Dataset:
         """The rows of a tensor, or of a tuple or dict of tensors that have the same number of rows."""
         tensors = _as_components(tensors)
         components = nest.flatten(tensors)
-        if not components or any(value.shape == () for value in components):
+        if not components or any(value.static_shape == () for value in components):
             raise ValueError("from_tensor_slices needs at least one tensor, and cannot slice a scalar")
-        counts = {value.shape[0] for value in components if value.shape} - {None}
+        counts = {value.static_shape[0] for value in components if value.static_shape} - {None}
         if len(counts) > 1:
             raise ValueError(f"The tensors to slice differ in their number of rows: {sorted(counts)}")
-        spec = nest.map_structure(lambda value: TensorSpec(value.shape and value.shape[1:], value.dtype), tensors)
+        spec = nest.map_structure(
+            lambda value: TensorSpec(value.static_shape and value.static_shape[1:], value.dtype), tensors
+        )
         return Dataset("TensorSliceDataset", [components], spec)
 
     @staticmethod
@@ -198,7 +200,7 @@ class Dataset:
         def with_verdict(*items: Any) -> Any:
             result = predicate(*items)
             verdict = None if result is None or nest.is_nested(result) else convert(result)
-            if verdict is None or verdict.dtype is not dtypes.bool_ or not shapes.compatible(verdict.shape, ()):
+            if verdict is None or verdict.dtype is not dtypes.bool_ or not shapes.compatible(verdict.static_shape, ()):
                 raise ValueError(f"The function given to filter has to return one bool scalar, not {result!r}")
             return items if type(self.element_spec) is tuple else items[0], verdict
 
@@ -269,7 +271,7 @@ class Dataset:
         size = integer(batch_size, "batch_size", 1)
         padded = list(map(_padded, *for_each(padded_shapes, "padded_shapes")))
         values = list(map(_padding_value, *for_each(padding_values, "padding_values")))
-        dims = [np.array(shapes.to_dims(spec.shape or ()), np.int64) for spec in padded]
+        dims = [np.array(shapes.to_dims(spec.static_shape or ()), np.int64) for spec in padded]
         spec = _batched(nest.pack(self.element_spec, padded), size, drop_remainder)
         return Dataset(
             "PaddedBatchDatasetV2",
@@ -326,30 +328,31 @@ def _as_components(tensors: Any) -> Any:
 
 
 def _spec_of(tensors: Any) -> Any:
-    return nest.map_structure(lambda value: TensorSpec(value.shape, value.dtype), tensors)
+    return nest.map_structure(lambda value: TensorSpec(value.static_shape, value.dtype), tensors)
 
 
 def _batched(element_spec: Any, size: size_limits.Integer, drop_remainder: bool) -> Any:
     rows: TensorLike = constant_value(size) if drop_remainder else None
     return nest.map_structure(
-        lambda spec: TensorSpec(None if spec.shape is None else (rows, *spec.shape), spec.dtype), element_spec
+        lambda spec: TensorSpec(None if spec.static_shape is None else (rows, *spec.static_shape), spec.dtype),
+        element_spec,
     )
 
 
 def _padded(spec: TensorSpec, given: Any) -> TensorSpec:
     """The spec after padding to the given shape, in which None and -1 stand for the longest in the batch."""
-    dims = spec.shape if given is None else [given] if isinstance(given, int) else given
+    dims = spec.static_shape if given is None else [given] if isinstance(given, int) else given
     if dims is None:
         raise ValueError(f"padded_batch needs padded_shapes for {spec}, whose rank is unknown")
     padded = TensorSpec([None if size == -1 else size for size in dims], spec.dtype)
-    if spec.shape is not None and (
-        len(spec.shape) != len(dims)
+    if spec.static_shape is not None and (
+        len(spec.static_shape) != len(dims)
         or any(
             wanted is not None and wanted < (size or 0)
-            for size, wanted in zip(spec.shape, padded.shape or (), strict=True)
+            for size, wanted in zip(spec.static_shape, padded.static_shape or (), strict=True)
         )
     ):
-        raise ValueError(f"A tensor of shape {spec.shape} cannot be padded to {padded.shape}")
+        raise ValueError(f"A tensor of shape {spec.static_shape} cannot be padded to {padded.static_shape}")
     return padded
 
 
@@ -357,6 +360,6 @@ def _padding_value(spec: TensorSpec, given: TensorLike) -> Operand:
     if given is None:
         given = b"" if spec.dtype is dtypes.string else np.zeros((), spec.dtype.numpy)
     value = convert(given, spec.dtype) if isinstance(given, Operand) else Tensor(given, spec.dtype)
-    if not shapes.compatible(value.shape, ()):
+    if not shapes.compatible(value.static_shape, ()):
         raise ValueError(f"A padding value is a scalar, not {value!r}")
     return value

@@ -30,7 +30,7 @@ def map_components(function: Callable[[Any], Any], element: Any) -> Any:
 def element_attrs(element_spec: Any) -> dict[str, object]:
     """The attributes by which dataset and iterator ops describe an element."""
     specs = nest.flatten(element_spec)
-    return {"output_types": [spec.dtype for spec in specs], "output_shapes": [spec.shape for spec in specs]}
+    return {"output_types": [spec.dtype for spec in specs], "output_shapes": [spec.static_shape for spec in specs]}
 
 
 class _Anywhere(Body):
@@ -77,9 +77,10 @@ class ElementFunction:
         trace = self.trace
         values = [*trace.inputs, *trace.outputs]
         return (
-            all(shapes.is_known(value.shape) for value in trace.inputs)
+            all(shapes.is_known(value.static_shape) for value in trace.inputs)
             and not any(value.dtype in (dtypes.string, dtypes.variant) for value in values)
             and self.is_straight
             and len(values) <= _FEW_VALUES
-            and sum(math.prod(value.shape) for value in values if shapes.is_known(value.shape)) <= _FEW_ELEMENTS
+            and sum(math.prod(value.static_shape) for value in values if shapes.is_known(value.static_shape))
+            <= _FEW_ELEMENTS
         )

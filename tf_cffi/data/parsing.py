@@ -41,8 +41,8 @@ def _default(key: str, feature: FixedLenFeature) -> Operand:
     if feature.default_value is None:
         return convert([], dtype)
     default = convert(feature.default_value, dtype)
-    if shapes.is_known(default.shape) and math.prod(default.shape) != math.prod(shape):
-        raise ValueError(f"The feature {key!r} has the shape {shape}, but its default has {default.shape}")
+    if shapes.is_known(default.static_shape) and math.prod(default.static_shape) != math.prod(shape):
+        raise ValueError(f"The feature {key!r} has the shape {shape}, but its default has {default.static_shape}")
     return apply("Reshape", (default, convert(shape, dtypes.int64)), {})
 
 
@@ -72,6 +72,8 @@ def parse_single_example(
 ) -> dict[str, Operand]:
     """A tensor for each feature of one serialized example."""
     example = convert(serialized, dtypes.string)
-    if not shapes.compatible(example.shape, ()):
-        raise ValueError(f"parse_single_example takes one string, not the shape {example.shape}: use parse_example")
+    if not shapes.compatible(example.static_shape, ()):
+        raise ValueError(
+            f"parse_single_example takes one string, not the shape {example.static_shape}: use parse_example"
+        )
     return parse_example(example, features, name, example_names)

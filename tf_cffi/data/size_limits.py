@@ -38,7 +38,7 @@ class Late:
 def integer(value: TensorLike, name: str, minimum: int | None = None, *special: int) -> Integer:
     """An int64 input. One that is known now has to be at least `minimum`, or else a `special` value."""
     if isinstance(value, Operand) and not isinstance(value, Tensor):
-        if not value.dtype.is_integer or not shapes.compatible(value.shape, ()):
+        if not value.dtype.is_integer or not shapes.compatible(value.static_shape, ()):
             raise TypeError(f"{name} is an integer, not {value!r}")
         return convert(value) if value.dtype is dtypes.int64 else ops.cast(value, dtypes.int64)
     try:

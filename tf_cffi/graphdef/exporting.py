@@ -28,7 +28,7 @@ def graph_def_of(
     for edge, name in stand_ins.items():
         node = graph_def.node.add(name=name, op="Placeholder")
         node.attr["dtype"].type = edge.dtype.enum
-        node.attr["shape"].CopyFrom(attrs.encode("shape", edge.shape, name))
+        node.attr["shape"].CopyFrom(attrs.encode("shape", edge.static_shape, name))
     for op in ops:
         node = graph_def.node.add()
         node.MergeFromString(op.serialized())
@@ -37,7 +37,7 @@ def graph_def_of(
         if op.outputs:
             node.attr["_output_shapes"].CopyFrom(op.output_shapes_attr())
         if op.type == "Placeholder":  # old graphs wrote an unknown shape as a scalar's
-            node.attr["shape"].CopyFrom(attrs.encode("shape", op.outputs[0].shape, op.name))
+            node.attr["shape"].CopyFrom(attrs.encode("shape", op.outputs[0].static_shape, op.name))
         if op.type == "Const" and op.outputs[0].dtype is dtypes.string:
             # The library packs several strings in a private encoding, which would hide a saver's keys from readers.
             node.attr["value"].CopyFrom(attrs.encode("tensor", op.get_attr("value"), op.name))

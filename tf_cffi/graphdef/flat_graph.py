@@ -191,7 +191,7 @@ class FlatGraph:
             return shapes.from_proto(node.attr["value"].tensor.tensor_shape)
         if self.inferred:
             with contextlib.suppress(KeyError):  # a new node
-                return self.inferred.get_tensor_by_name(f"{edge.node}:{edge.port}").shape
+                return self.inferred.get_tensor_by_name(f"{edge.node}:{edge.port}").static_shape
         stated: list[Shape] = node.get("_output_shapes") or []
         return stated[edge.port] if edge.port < len(stated) else None
 

@@ -38,7 +38,7 @@ def named_inputs(inputs: Mapping[str, Edges], given: Any) -> dict[str, TensorLik
 def _fitted(key: str, edges: Edges, value: TensorLike) -> TensorLike:
     if _is_pandas(value, "Series"):
         value = _column(key, edges, value)
-    if not (isinstance(edges, Output) and edges.shape is not None and edges.shape[1:] == (1,)):
+    if not (isinstance(edges, Output) and edges.static_shape is not None and edges.static_shape[1:] == (1,)):
         return value
     if isinstance(value, np.ndarray):
         return value[:, None] if value.ndim == 1 else value

@@ -117,7 +117,7 @@ def _freeze(
         graph.add_to_collection(GraphKeys.TABLE_INITIALIZERS, graph.get_operation_by_name(name))
     for edge in (*outputs, *inputs):
         if isinstance(edge, Output):
-            graph.get_tensor_by_name(edge.name).set_shape(edge.shape)
+            graph.get_tensor_by_name(edge.name).set_shape(edge.static_shape)
     return graph, held
 
 

@@ -238,7 +238,7 @@ def _same(edge: Output, first: TensorLike, second: TensorLike) -> bool:
 
 def _describe(edges: Edges) -> str:
     if isinstance(edges, Output):
-        return f"{edges.dtype.name} {'of any shape' if edges.shape is None else list(edges.shape)}"
+        return f"{edges.dtype.name} {'of any shape' if edges.static_shape is None else list(edges.static_shape)}"
     if isinstance(edges, SparseValue):
         return f"sparse {edges.values.dtype.name}"
     return f"ragged {nest.flatten(edges)[0].dtype.name}" if isinstance(edges, RaggedValue) else "composite"

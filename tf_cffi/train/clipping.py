@@ -60,7 +60,7 @@ def clip_by_global_norm(
     with beside(*tensors, clip_norm, use_norm), name_scope(name or "clip_by_global_norm"):
         norm, dtype = _precise_norm(tensors) if use_norm is None else (given := convert(use_norm), given.dtype)
         limit = in_dtype(clip_norm, norm.dtype) if isinstance(clip_norm, Operand) else clip_norm
-        if isinstance(limit, Operand) and limit.shape is None:
+        if isinstance(limit, Operand) and limit.static_shape is None:
             limit = ops.ensure_shape(limit, [])
         scale = ops.select_v2(norm > limit, ops.minimum(norm, limit) / norm, 1) + (norm - norm)
 

@@ -26,7 +26,7 @@ def get_global_step(graph: Graph | None = None) -> Variable | None:
     found = found or graph.get_collection(GraphKeys.GLOBAL_VARIABLES, "global_step:0")
     if len(found) > 1:
         raise ValueError(f"The graph has more than one global step: {found}")
-    if found and not (isinstance(found[0], Variable) and found[0].dtype.is_integer and not found[0].shape):
+    if found and not (isinstance(found[0], Variable) and found[0].dtype.is_integer and not found[0].static_shape):
         raise TypeError(f"The global step has to be a scalar integer variable, not {found[0]!r}")
     return found[0] if found else None
 

@@ -10,7 +10,7 @@ from .. import ops
 from ..core.arrays import as_array
 from ..core.dtypes import DType
 from ..core.operands.operand import Operand
-from ..core.operands.target import TensorLike
+from ..core.operands.target import TensorLike, shape_of
 from ..dispatch import constant, convert
 
 # A number, a scalar tensor or variable, or a function without arguments that gives one.
@@ -37,6 +37,6 @@ def current_value(setting: Setting, name: str) -> TensorLike:
     if given is None or isinstance(given, str | bytes):
         raise TypeError(f"{name} has to be a number, not {given!r}")
     value = convert(given) if isinstance(given, Operand) else as_array(given)[0]
-    if value.shape:
-        raise ValueError(f"{name} has to be a scalar, but has the shape {value.shape}")
+    if shape_of(value):
+        raise ValueError(f"{name} has to be a scalar, but has the shape {shape_of(value)}")
     return value

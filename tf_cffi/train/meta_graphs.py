@@ -107,7 +107,10 @@ def _strip_default_attrs(meta_graph: Message) -> None:
 def _oversized_initial_values(graph: Graph, ops: list[Operation]) -> dict[Output, str]:
     """The variables' constant initial values, if a file cannot hold them. A restored variable does not need its own."""
     constants = [op.outputs[0] for op in ops if op.type == "Const"]
-    if sum(math.prod(e.shape) * e.dtype.size for e in constants if shapes.is_known(e.shape)) <= _MAX_CONSTANT_BYTES:
+    if (
+        sum(math.prod(e.static_shape) * e.dtype.size for e in constants if shapes.is_known(e.static_shape))
+        <= _MAX_CONSTANT_BYTES
+    ):
         return {}
     initializers = {variable.initializer for variable in graph.variables.values()}
     return {edge: edge.op.name for edge in constants if (users := edge.consumers()) and initializers.issuperset(users)}

@@ -343,7 +343,7 @@ def _with_gradients(grads_and_vars: Iterable[tuple[TensorLike | None, Variable]]
             gradient = convert(gradient, None if isinstance(gradient, Operand) else variable.dtype, near=[variable])
         if gradient.dtype is not variable.dtype:
             raise TypeError(f"{variable!r} cannot take a {gradient.dtype.name} gradient")
-        if not shapes.compatible(gradient.shape, variable.shape):
-            raise ValueError(f"{variable!r} cannot take a gradient of shape {gradient.shape}")
+        if not shapes.compatible(gradient.static_shape, variable.static_shape):
+            raise ValueError(f"{variable!r} cannot take a gradient of shape {gradient.static_shape}")
         pairs.setdefault(variable, []).append(gradient)
     return pairs

@@ -421,7 +421,7 @@ def _restored_entries(graph: Graph, saver_def: Message) -> list[Entry]:
         op = graph.get_operation_by_name(item.node)
         if op.type in traits.VARIABLES:
             variable = Variable.from_handle(op.outputs[0], trainable=False)
-            entries.append(Entry(item.key, variable.dtype, None if item.is_slice else variable.shape))
+            entries.append(Entry(item.key, variable.dtype, None if item.is_slice else variable.static_shape))
     return entries
 
 

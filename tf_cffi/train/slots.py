@@ -37,7 +37,7 @@ def next_to(variable: Variable) -> Iterator[None]:
 
 def new_slot(variable: Variable, suffix: str, start: float) -> Variable:
     """A variable like this one, full of `start`, and named after it within the current variable scope."""
-    if not shapes.is_known(variable.shape):
+    if not shapes.is_known(variable.static_shape):
         raise ValueError(f"This optimizer keeps a value for each element of {variable!r}, so it needs a known shape")
     stem = as_op_name(f"{variable.checkpoint_name}/{suffix}")
     with next_to(variable), name_scope(None):
@@ -57,12 +57,12 @@ def new_slot(variable: Variable, suffix: str, start: float) -> Variable:
 
 def _filled_like(variable: Variable, name: str, start: float) -> Variable:
     def filled() -> Operand:
-        return ops.fill(np.array(variable.shape, np.int64), constant(start, variable.dtype))
+        return ops.fill(np.array(variable.static_shape, np.int64), constant(start, variable.dtype))
 
     if variable.is_resource:
         return Variable(filled, trainable=False, name=name)
     with name_scope(name) as scope:  # the kernels that update a ref variable take only ref variables
-        handle = apply("VariableV2", (), {"shape": variable.shape, "dtype": variable.dtype}, scope)
+        handle = apply("VariableV2", (), {"shape": variable.static_shape, "dtype": variable.dtype}, scope)
         slot = Variable.from_handle(handle, trainable=False)
         slot.initial_value = filled()
         slot.initializer = slot.assign(slot.initial_value, read_value=False)

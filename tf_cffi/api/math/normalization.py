@@ -32,15 +32,15 @@ def _along_axis(function: Callable[..., Operand], x: Operand, axis: int | Operan
     """Applies a function of the last axis to another one."""
     if axis is None or (not isinstance(axis, Operand) and axis == -1):
         return function(x, name)
-    if x.shape is None or isinstance(axis, Operand):
+    if x.static_shape is None or isinstance(axis, Operand):
         with beside(x, axis):
             axes = ops.range(0, ops.rank(x), 1)
             swapped = ops.gather_v2(axes, ops.select_v2(axis < 0, ops.rank(x), 0) + cast(axis, dtypes.int32), 0)
         swap = ops.tensor_scatter_update(axes, [[swapped], [axes[-1]]], [axes[-1], swapped])
         result = ops.transpose(function(ops.transpose(x, swap)), swap, name)
-        result.set_shape(x.shape)
+        result.set_shape(x.static_shape)
         return result
-    order = list(range(len(x.shape)))
+    order = list(range(len(x.static_shape)))
     axis = positive_axis(axis, len(order))
     if axis == order[-1]:
         return function(x, name)

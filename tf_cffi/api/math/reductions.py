@@ -45,8 +45,8 @@ def _reduction(function_name: str, result: str, kernel: _Kernel) -> Reduction:
         keepdims = bool(either("keepdims", keepdims, "keep_dims", keep_dims))
         x = as_operand(input_tensor, axis)
         if axis is None:
-            if x.shape is not None:
-                axis = [*range(len(x.shape))]
+            if x.static_shape is not None:
+                axis = [*range(len(x.static_shape))]
             elif keepdims:
                 axis = ops.range(0, ops.rank(x), 1)
             else:  # flattening lets shape inference see that the result is a scalar

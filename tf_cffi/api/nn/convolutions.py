@@ -13,7 +13,7 @@ from ... import ops
 from ...core.operands.conversion import dtype_of, operands_in
 from ...core.operands.indexing import dimensions
 from ...core.operands.operand import Operand
-from ...core.operands.target import TensorLike
+from ...core.operands.target import TensorLike, shape_of
 from ...core.tensor import EAGER
 from ...dispatch import apply, beside, convert, convert_all, target_of
 from ..arguments import as_operand, either, required, static_axes
@@ -83,7 +83,7 @@ def conv2d(
         attrs.update(explicit_paddings=amounts, dilations=rates, use_cudnn_on_gpu=use_cudnn_on_gpu)
 
     def correlate(images: TensorLike, name: str | None) -> Operand:
-        if isinstance(images, (Operand, np.ndarray)) and images.shape and images.shape[0] == 0:
+        if isinstance(images, (Operand, np.ndarray)) and (shape_of(images) or ())[:1] == (0,):
             # With oneDNN, the result for no images would have the shape of the input.
             one_image = ops.pad(convert(images, near=(filter,)), [[0, 1], [0, 0], [0, 0], [0, 0]])
             return ops.slice(correlate(one_image, None), [0] * 4, [0, -1, -1, -1], name)
@@ -96,7 +96,7 @@ def conv2d(
                 return fusion_fences.fence(apply("Conv2D", (images, filter), attrs), name)
         return apply("Conv2D", (images, filter), attrs, name)
 
-    if isinstance(input, (Operand, np.ndarray)) and len(input.shape or ()) > 4:
+    if isinstance(input, (Operand, np.ndarray)) and len(shape_of(input) or ()) > 4:
         *batch, first, second, third = dimensions(images := convert(input, near=(filter,)), "conv2d")
         rows = _with_channels_last(
             correlate, ops.reshape(images, [-1, first, second, third]), filter, data_format, None
@@ -181,7 +181,7 @@ def _dilated_depthwise(
 ) -> Operand:
     """The CPU kernel ignores dilations, so each phase of the dilated grid becomes an image of its own."""
     with beside(input, filter):
-        images, kernel = (x if x.shape else ops.ensure_shape(x, [None] * 4) for x in convert_all(input, filter))
+        images, kernel = (x if x.static_shape else ops.ensure_shape(x, [None] * 4) for x in convert_all(input, filter))
     sizes, taps = dimensions(images, "a dilated convolution"), dimensions(kernel, "a dilated convolution")
     paddings, crops = [], []
     for axis in (1, 2):

@@ -21,8 +21,8 @@ def sigmoid_cross_entropy_with_logits(
     """The cross-entropy of each independent probability in `labels` and `sigmoid(logits)`."""
     logits = convert(required("logits", logits), near=(labels,))
     labels = convert(required("labels", labels), logits.dtype, near=(logits,))
-    if not compatible(labels.shape, logits.shape):
-        raise ValueError(f"labels and logits must have one shape, not {labels.shape} and {logits.shape}")
+    if not compatible(labels.static_shape, logits.static_shape):
+        raise ValueError(f"labels and logits must have one shape, not {labels.static_shape} and {logits.static_shape}")
     # Either side's formula holds everywhere, so every derivative is right at 0 too. On its own side it loses no digits.
     side = cast(logits >= 0, logits.dtype)
     return ops.add_v2((side - labels) * logits, ops.softplus((1 - 2 * side) * logits), name)
@@ -52,13 +52,15 @@ def softmax_cross_entropy_with_logits_v2(
     labels = convert(labels if operands_in([labels]) else np.asarray(labels, scores.dtype.numpy), near=(logits,))
     if labels.dtype is not scores.dtype:
         labels = cast(labels, scores.dtype)
-    if logits.shape == () or labels.shape == ():
-        raise ValueError(f"labels and logits need an axis of classes, but have shapes {labels.shape}, {logits.shape}")
+    if logits.static_shape == () or labels.static_shape == ():
+        raise ValueError(
+            f"labels and logits need an axis of classes, but have shapes {labels.static_shape}, {logits.static_shape}"
+        )
     if axis is not None and axis != -1:
         order = _order_with_last(axis, scores)
         scores, labels = ops.transpose(scores, order), ops.transpose(labels, order)
     if _would_be_mispaired(labels, scores):
-        raise ValueError(f"labels and logits must have one shape, not {labels.shape} and {scores.shape}")
+        raise ValueError(f"labels and logits must have one shape, not {labels.static_shape} and {scores.static_shape}")
     losses = ops.softmax_cross_entropy_with_logits(_as_rows(scores), _as_rows(labels))[0]
     return cast(_one_per_row(losses, scores), logits.dtype, name)
 
@@ -70,50 +72,58 @@ def sparse_softmax_cross_entropy_with_logits(
     logits = convert(required("logits", logits), near=(labels,))
     labels, scores = convert(required("labels", labels), near=(logits,)), at_least_single(logits)
     demand = "labels must have the shape of logits without its last axis"
-    if logits.shape == () or not compatible(labels.shape, logits.shape and logits.shape[:-1]):
-        raise ValueError(f"{demand}, not {labels.shape} and {logits.shape}")
+    if logits.static_shape == () or not compatible(
+        labels.static_shape, logits.static_shape and logits.static_shape[:-1]
+    ):
+        raise ValueError(f"{demand}, not {labels.static_shape} and {logits.static_shape}")
     flat = labels
     if not _is_matrix(logits):  # or else the kernel checks
         flat = ops.reshape(shaped_like(labels, logits, demand, without_last_axis=True), [-1])
     losses = ops.sparse_softmax_cross_entropy_with_logits(_as_rows(scores), flat)[0]
     if not _is_matrix(logits):
         losses = _one_per_row(losses, scores)
-    losses.set_shape(labels.shape)
+    losses.set_shape(labels.static_shape)
     return cast(losses, logits.dtype, name)
 
 
 def _would_be_mispaired(labels: Operand, logits: Operand) -> bool:
     """Rows are paired in order, which suits a flattened batch or extra axes of length 1, but not a transposed one."""
-    if labels.shape is None or logits.shape is None or compatible(labels.shape, logits.shape):
+    if (
+        labels.static_shape is None
+        or logits.static_shape is None
+        or compatible(labels.static_shape, logits.static_shape)
+    ):
         return False
-    given, wanted = (tuple(size for size in shape[:-1] if size != 1) for shape in (labels.shape, logits.shape))
+    given, wanted = (
+        tuple(size for size in shape[:-1] if size != 1) for shape in (labels.static_shape, logits.static_shape)
+    )
     return len(given) == len(wanted) and not compatible(given, wanted)
 
 
 def _order_with_last(axis: int, x: Operand) -> TensorLike:
-    if x.shape is not None:
-        axis = positive_axis(axis, len(x.shape))
-        return [*range(axis), *range(axis + 1, len(x.shape)), axis]
+    if x.static_shape is not None:
+        axis = positive_axis(axis, len(x.static_shape))
+        return [*range(axis), *range(axis + 1, len(x.static_shape)), axis]
     axes = ops.range(0, ops.rank(x), 1)
     return ops.concat_v2([axes[:axis], axes[axis:][1:], [axes[axis]]], 0)
 
 
 def _is_matrix(x: Operand) -> bool:
-    return x.shape is not None and len(x.shape) == 2
+    return x.static_shape is not None and len(x.static_shape) == 2
 
 
 def _as_rows(x: Operand) -> Operand:
     """`x` as the matrix that the fused cross-entropy kernels need."""
     if _is_matrix(x):
         return x
-    classes = x.shape[-1] if x.shape else None
+    classes = x.static_shape[-1] if x.static_shape else None
     return ops.reshape(x, [-1, ops.shape(x)[-1] if classes is None else classes])
 
 
 def _one_per_row(losses: Operand, logits: Operand) -> Operand:
     """The kernel broadcasts, so this is also what refuses labels with more rows than the logits have."""
-    shape = logits.shape and logits.shape[:-1]
-    if is_known(shape) and losses.shape == shape:
+    shape = logits.static_shape and logits.static_shape[:-1]
+    if is_known(shape) and losses.static_shape == shape:
         return losses
     result = ops.reshape(losses, shape if is_known(shape) else ops.shape(logits)[:-1])
     result.set_shape(shape)

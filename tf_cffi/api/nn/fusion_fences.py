@@ -24,9 +24,9 @@ def fence(x: TensorLike, name: str | None = None, rank: int = 4) -> Operand:
 
 
 def fence_any_rank(x: Operand, name: str | None = None) -> Operand:
-    if x.shape is None:  # an EnsureShape without a rank is refused once that of its input is known
+    if x.static_shape is None:  # an EnsureShape without a rank is refused once that of its input is known
         return ops.reshape(fence(ops.reshape(x, [-1]), rank=1), ops.shape(x), name)
-    return fence(x, name, len(x.shape))
+    return fence(x, name, len(x.static_shape))
 
 
 def _producer(x: Output) -> Operation:
@@ -47,7 +47,8 @@ def runs_only_unfused(images: TensorLike, filter: TensorLike) -> bool:
     With it, a fused one of a single channel fails in a process that has run a depthwise convolution of the same sizes.
     """
     given, taken = (
-        x.shape if isinstance(x, Operand) else None if operands_in([x]) else np.shape(x) for x in (images, filter)
+        x.static_shape if isinstance(x, Operand) else None if operands_in([x]) else np.shape(x)
+        for x in (images, filter)
     )
     return not given or not taken or given[-1] is None or given[-1:] != taken[-2:-1] or taken[-2:] == (1, 1)
 
@@ -78,7 +79,7 @@ def may_be_convolved(value: TensorLike) -> bool:
 
     The fused op crashes in concurrent runs, and drops the slope of a leaky ReLU after the sum.
     """
-    if not isinstance(value, Output) or (value.shape is not None and len(value.shape) not in (4, 5)):
+    if not isinstance(value, Output) or (value.static_shape is not None and len(value.static_shape) not in (4, 5)):
         return False
     op = _producer(value)
     return op.type in ("Conv2D", "Conv3D") or _hides_producer(op)

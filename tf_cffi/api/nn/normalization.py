@@ -83,8 +83,8 @@ def dropout(
     if not x.dtype.is_floating:
         raise TypeError(f"dropout needs floating-point numbers, not {x.dtype.name}")
     if isinstance(rate, Operand):
-        if rate.shape:
-            raise ValueError(f"the dropout rate must be a scalar, not of shape {rate.shape}")
+        if rate.static_shape:
+            raise ValueError(f"the dropout rate must be a scalar, not of shape {rate.static_shape}")
     else:
         if not 0 <= rate < 1:
             raise ValueError(f"the dropout rate must be at least 0 and less than 1, not {rate}")
@@ -92,14 +92,14 @@ def dropout(
             seeds(target_of((x,)), seed)  # so that later ops draw the same numbers at any rate
             return named(x, name)
     if noise_shape is None:
-        noise_shape = x.shape if is_known(x.shape) else ops.shape(x)
+        noise_shape = x.static_shape if is_known(x.static_shape) else ops.shape(x)
     elif isinstance(noise_shape, (list, tuple)) and any(size is None for size in noise_shape):
-        sizes = x.shape if is_known(x.shape) else ops.shape(x)
+        sizes = x.static_shape if is_known(x.static_shape) else ops.shape(x)
         noise_shape = [
             sizes[axis] if size is None else size for axis, size in enumerate(noise_shape, -len(noise_shape))
         ]
     with beside(x):
         kept = random_uniform(noise_shape, dtype=x.dtype, seed=seed) >= rate
     result = ops.select_v2(kept, x / (1 - rate), 0, name)
-    result.set_shape(x.shape)
+    result.set_shape(x.static_shape)
     return result

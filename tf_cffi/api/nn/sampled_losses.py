@@ -90,7 +90,7 @@ def _scores(
     true = ops.sum(rows(weights, labels) * ops.expand_dims(inputs, 1), 2) + true_offsets
     noise = ops.mat_mul(inputs, rows(weights, classes), transpose_b=True) + offsets(classes, drawn_counts)
     for sized in (true_offsets, noise):  # either may be the one whose shape is known
-        true.set_shape(sized.shape and (sized.shape[0], num_true))
+        true.set_shape(sized.static_shape and (sized.static_shape[0], num_true))
     if mask:
         is_true = ops.any(ops.equal(ops.expand_dims(labels, 2), classes), 1)
         noise = ops.select_v2(is_true, float(np.finfo("f2" if inputs.dtype.size < 4 else "f4").min), noise)

@@ -84,7 +84,7 @@ def _pow(op: Step, grad: Operand) -> Gradients:
 
     def for_base() -> Operand:
         exponent = y - 1
-        if y.shape != () or not peek_constant(y):  # `x ** 0` is flat also at 0, where `0 * x ** -1` is NaN
+        if y.static_shape != () or not peek_constant(y):  # `x ** 0` is flat also at 0, where `0 * x ** -1` is NaN
             exponent = ops.select_v2(_both_zero(x, y), 0, exponent)
         elif isinstance(y, Output):  # a constant, which may yet be fed a zero
             exponent = ops.select_v2(ops.equal(y, 0), 0, exponent)

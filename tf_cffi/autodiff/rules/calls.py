@@ -41,13 +41,14 @@ def of_call(op: Step, forward: Trace, grads: Sequence[Operand | None]) -> Gradie
 def _trace(op: Step, forward: Trace, target: Target, has_gradient: Sequence[bool]) -> _Backward:
     body = Body(target, f"{forward.body.name}_gradient")
     seeds = [
-        body.argument(y.dtype, y.shape) if has else None for y, has in zip(forward.outputs, has_gradient, strict=False)
+        body.argument(y.dtype, y.static_shape) if has else None
+        for y, has in zip(forward.outputs, has_gradient, strict=False)
     ]
     arguments, kept = [seed for seed in seeds if seed is not None], []
 
     def fetch(value: Output, position: int) -> Output:
         kept.append(position)
-        arguments.append(body.argument(value.dtype, value.shape, value))
+        arguments.append(body.argument(value.dtype, value.static_shape, value))
         return arguments[-1]
 
     handles = {x: at for at, x in enumerate(forward.inputs, len(op.outputs)) if x.dtype is dtypes.resource}

@@ -48,8 +48,8 @@ def _backward_branches(
         with body.tracing():
             seeds = [None if grad is None else ops.identity(grad) for grad in grads]
             for seed, output in zip(seeds, outputs, strict=True):
-                if seed is not None and seed.shape is None:
-                    seed.set_shape(output.shape)
+                if seed is not None and seed.static_shape is None:
+                    seed.set_shape(output.static_shape)
             gradients = input_gradients(
                 op, outputs, seeds, [source.captures[x] for x in forward.captures], op.needs[1:]
             )
@@ -149,7 +149,9 @@ def _of_loop(op: Step, forward: Loop, grads: Sequence[Operand | None]) -> list[O
     for item in chosen:
         grad = grads[item.position]
         carried.append(
-            backward.carry(filled_like(op.outputs[item.position], 0) if grad is None else grad, item.current.shape)
+            backward.carry(
+                filled_like(op.outputs[item.position], 0) if grad is None else grad, item.current.static_shape
+            )
         )
     fixed = [index for index in range(len(forward.carried), len(op.inputs)) if op.needs[index]]
     sources = [item.current for item in chosen] + [forward.arguments[index] for index in fixed]
@@ -184,7 +186,7 @@ def _sum_over_iterations(backward: Loop, x: Operand, gradient: Operand) -> Calla
         # The empty piece gives the result its shape if the loop never runs.
         pieces = ops.tensor_list_push_back(items.final, empty)
         whole = ops.tensor_list_concat_v2(pieces, -1, np.zeros(0, np.int64), empty.dtype).tensor
-        whole.set_shape(empty.shape and (None, *empty.shape[1:]))
+        whole.set_shape(empty.static_shape and (None, *empty.static_shape[1:]))
         return whole
 
     no_indices = convert(np.zeros(0, gradient.indices.dtype.numpy), near=[x])

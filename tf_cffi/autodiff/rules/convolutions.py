@@ -32,7 +32,7 @@ def _register_family(forward: str, for_input: str, for_filter: str, attr_names: 
         if forward == "Conv2D" and op.operation and _is_pointwise(op):
             return _as_product(op, grad)
         if forward == "Conv3D":
-            taps = (filters.shape or [None] * 3)[:3]
+            taps = (filters.static_shape or [None] * 3)[:3]
             refuse_shifted_windows(op, [1, 1, *taps] if op.get_attr("data_format") == b"NCDHW" else [1, *taps, 1])
         return (
             lambda: kernel(for_input, op, value_shape(x), filters, grad),
@@ -69,14 +69,14 @@ _register_family(
 
 def _zero_for_no_images(gradient: Operand, incoming: Operand) -> Operand:
     """With nothing to add up, the kernel leaves its result uninitialised."""
-    if is_known(incoming.shape):
-        return gradient if all(incoming.shape) else ops.zeros_like(gradient)
+    if is_known(incoming.static_shape):
+        return gradient if all(incoming.static_shape) else ops.zeros_like(gradient)
     return ops.select_v2(ops.size(incoming, int64) > 0, gradient, 0)
 
 
 def _suits_cpu_kernels(op: Step) -> bool:
     """Conv2D's backprop kernels lack dilations, groups, and explicit padding with the channels first."""
-    x, filters = (value.shape for value in op.inputs)
+    x, filters = (value.static_shape for value in op.inputs)
     channels_first = op.get_attr("data_format") == b"NCHW"
     if channels_first and op.get_attr("padding") == b"EXPLICIT":
         return False
@@ -85,7 +85,7 @@ def _suits_cpu_kernels(op: Step) -> bool:
 
 
 def _is_pointwise(op: Step) -> bool:
-    shape = op.inputs[1].shape
+    shape = op.inputs[1].static_shape
     is_one_tap = is_known(shape) and shape[:2] == (1, 1) and all(shape) and max(op.get_attr("strides")) == 1
     is_plain = op.get_attr("data_format") == b"NHWC" and op.get_attr("padding") != b"EXPLICIT"
     return is_one_tap and is_plain and op.inputs[1].dtype is float32

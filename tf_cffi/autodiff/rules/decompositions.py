@@ -21,15 +21,15 @@ _product = ops.batch_mat_mul_v2
 
 def _adjoint(x: Operand) -> Operand:
     transpose = ops.conjugate_transpose if x.dtype.is_complex else ops.transpose
-    if x.shape is not None:
-        rank = len(x.shape)
+    if x.static_shape is not None:
+        rank = len(x.static_shape)
         return transpose(x, [*range(rank - 2), rank - 1, rank - 2])
     axes = ops.range(0, ops.rank(x), 1)
     return transpose(x, ops.concat_v2([axes[:-2], axes[:-3:-1]], 0))
 
 
 def _may_exceed(x: Operand, axis: int, other_axis: int) -> bool:
-    first, second = (x.shape[axis], x.shape[other_axis]) if x.shape else (None, None)
+    first, second = (x.static_shape[axis], x.static_shape[other_axis]) if x.static_shape else (None, None)
     return first is None or second is None or first > second
 
 

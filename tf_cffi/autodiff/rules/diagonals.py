@@ -23,7 +23,7 @@ class _Band:
         return ops.matrix_diag_part_v3(matrices, self._offsets, 0, self._align)
 
     def written(self, matrices: Operand, diagonals: Operand) -> Operand:
-        if not (isinstance(self._offsets, int) or shapes.is_known(matrices.shape)):
+        if not (isinstance(self._offsets, int) or shapes.is_known(matrices.static_shape)):
             # Given a rank, shape inference would take the axis of several diagonals for a batch axis, and fail.
             diagonals = ops.placeholder_with_default(diagonals, None)
         return ops.matrix_set_diag_v3(matrices, diagonals, self._offsets, self._align)

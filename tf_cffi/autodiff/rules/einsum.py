@@ -53,7 +53,7 @@ def _contracted(factors: list[Operand], sources: str, x: Operand, term: str, bat
 
 def _summed_over_batch(factors: list[Operand], sources: str, x: Operand, term: str) -> Operand:
     """The kernel sums only over axes that have labels, and the batch can be given labels only if its rank is known."""
-    shape, output = factors[0].shape, sources.partition(",")[0]
+    shape, output = factors[0].static_shape, sources.partition(",")[0]
     if shape is None:
         gradient = _contracted(factors, sources, x, term, _BATCH)
         return ops.sum(gradient, ops.range(0, ops.rank(gradient) - len(term), 1))

@@ -17,14 +17,18 @@ def conj(x: Operand) -> Operand:
 
 def unbroadcast(gradient: Operand, x: Operand, *others: Operand) -> Operand:
     """Sums a gradient of the broadcast shape of `x` and `others` down to the shape of `x`."""
-    if x.shape == ():
-        if gradient.shape is None:
+    if x.static_shape == ():
+        if gradient.static_shape is None:
             return ops.sum(ops.reshape(gradient, [-1]), 0)
-        return ops.sum(gradient, np.arange(len(gradient.shape), dtype=np.int32)) if gradient.shape else gradient
-    others = tuple(other for other in others if other is not x and other.shape != ())
+        return (
+            ops.sum(gradient, np.arange(len(gradient.static_shape), dtype=np.int32))
+            if gradient.static_shape
+            else gradient
+        )
+    others = tuple(other for other in others if other is not x and other.static_shape != ())
     if not others:
         return gradient
-    axes = _broadcast_axes(x.shape, [other.shape for other in others])
+    axes = _broadcast_axes(x.static_shape, [other.static_shape for other in others])
     if axes is None:
         own = value_shape(x)
         return ops.reshape(ops.sum(gradient, ops.broadcast_gradient_args(own, ops.shape(gradient))[0]), own)

@@ -24,7 +24,7 @@ def link_to_forward(
         with backward.tracing():
             if value in kept:
                 fetched = fetch(value, kept[value])
-                fetched.set_shape(value.shape)
+                fetched.set_shape(value.static_shape)
                 return cast(Output, fetched)
             if value.op.type in ("Identity", "IdentityN"):
                 return cast(Output, convert(value.op.inputs[value.index]))

@@ -25,7 +25,7 @@ def _opposite(op: Step) -> str:
 @RULES.register(*_of_each_rank("FFT", "IFFT"))
 def _complex_transform(op: Step, grad: Operand) -> Gradients:
     rank = _RANKS[op.type.partition("FFT")[2]]
-    sizes = op.inputs[0].shape and op.inputs[0].shape[-rank:]
+    sizes = op.inputs[0].static_shape and op.inputs[0].static_shape[-rank:]
     count = math.prod(sizes) if shapes.is_known(sizes) else ops.cast(ops.prod(ops.shape(grad)[-rank:], 0), grad.dtype)
     transformed = apply(_opposite(op), [grad], {})
     return transformed / count if op.type.startswith("I") else transformed * count
@@ -49,7 +49,7 @@ def _real_transform(op: Step, grad: Operand) -> Gradients:
 
 def _padded_like(gradient: Operand, x: Operand) -> Operand:
     """A transform ignores the elements beyond its length."""
-    if gradient.shape == x.shape and shapes.is_known(x.shape):
+    if gradient.static_shape == x.static_shape and shapes.is_known(x.static_shape):
         return gradient
     ignored = ops.shape(x) - ops.shape(gradient)
     return ops.pad(gradient, ops.pack([ops.zeros_like(ignored), ignored], 1))

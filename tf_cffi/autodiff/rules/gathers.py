@@ -21,7 +21,7 @@ def rows_of(table: Operand, indices: Operand, grad: Operand) -> IndexedSlices:
     """The gradient of the value or variable `table`, given that of its rows at `indices`."""
     shape, dense_shape = value_type(table)[1], value_shape(table)
     indices = widened(indices)
-    if indices.shape is None or len(indices.shape) != 1:
+    if indices.static_shape is None or len(indices.static_shape) != 1:
         indices = ops.reshape(indices, [-1])
         target = reshape_target(shape and (None, *shape[1:]))
         if target is None:
@@ -66,7 +66,7 @@ def _gather_from_variable(op: Step, grad: Operand) -> Gradients:
 def _gather(op: Step, grad: Operand) -> Gradients:
     table, indices, axis = op.inputs
     known = constant_value(axis)
-    if known is not None and known.item() in (0, -len(table.shape or ())):
+    if known is not None and known.item() in (0, -len(table.static_shape or ())):
         return rows_of(table, indices, grad), None, None
     axis = cast(axis, dtypes.int32) if known is None else known.item()
     return _added_along(table, indices, grad, axis, op.get_attr("batch_dims")), None, None
@@ -76,11 +76,11 @@ def _gather(op: Step, grad: Operand) -> Gradients:
 def _gather_by_coordinates(op: Step, grad: Operand) -> Gradients:
     table, indices = op.inputs[0], widened(op.inputs[1])
     policy = op.get_attr("bad_indices_policy") if op.type == "GatherNd" else b""
-    if indices.shape and indices.shape[-1] == 0:  # each empty coordinate picks the whole table
-        return ops.sum(grad, np.arange(len(indices.shape) - 1, dtype=np.int32)), None
-    if indices.shape and indices.shape[-1] == 1 and policy != b"IGNORE":
+    if indices.static_shape and indices.static_shape[-1] == 0:  # each empty coordinate picks the whole table
+        return ops.sum(grad, np.arange(len(indices.static_shape) - 1, dtype=np.int32)), None
+    if indices.static_shape and indices.static_shape[-1] == 1 and policy != b"IGNORE":
         return rows_of(table, ops.squeeze(indices, [-1]), grad), None
-    if indices.shape is None or len(indices.shape) == 1:  # ScatterNd does not take a lone coordinate
+    if indices.static_shape is None or len(indices.static_shape) == 1:  # ScatterNd does not take a lone coordinate
         indices, grad = ops.expand_dims(indices, 0), ops.expand_dims(grad, 0)
     return ops.scatter_nd(indices, grad, value_shape(table, indices.dtype), policy), None
 
@@ -88,4 +88,4 @@ def _gather_by_coordinates(op: Step, grad: Operand) -> Gradients:
 @RULES.register("TopKV2")
 def _top_k(op: Step, grad: Operand, _: None) -> Gradients:
     x = op.inputs[0]
-    return _added_along(x, op.outputs[1], grad, -1, len(x.shape) - 1 if x.shape else -1), None
+    return _added_along(x, op.outputs[1], grad, -1, len(x.static_shape) - 1 if x.static_shape else -1), None

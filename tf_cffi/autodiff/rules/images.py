@@ -16,7 +16,7 @@ _SAMPLING = ("align_corners", "half_pixel_centers")
 
 
 def _height_and_width(images: Operand) -> TensorLike:
-    sizes = images.shape[1:3] if images.shape else (None,)
+    sizes = images.static_shape[1:3] if images.static_shape else (None,)
     return ops.shape(images)[1:3] if None in sizes else sizes
 
 

@@ -24,7 +24,7 @@ def _row_shape(x: Operand) -> TensorLike:
 def _push_back(op: Step, grad: Operand) -> Gradients:
     item = op.inputs[1]
     rest, popped = ops.tensor_list_pop_back(grad, value_shape(item), item.dtype)
-    popped.set_shape(item.shape)  # inference does not read the shape input
+    popped.set_shape(item.static_shape)  # inference does not read the shape input
     return rest, popped
 
 

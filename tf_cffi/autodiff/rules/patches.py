@@ -17,10 +17,10 @@ RULES = RuleTable()
 
 def sizes_of(x: Operand) -> list[TensorLike]:
     """The four sizes of a batch of images or a filter: ints where they are known."""
-    if shapes.is_known(x.shape):
-        return list(x.shape)
+    if shapes.is_known(x.static_shape):
+        return list(x.static_shape)
     computed = ops.unpack(ops.shape(x), 4)
-    return [late if size is None else size for size, late in zip(x.shape or [None] * 4, computed, strict=True)]
+    return [late if size is None else size for size, late in zip(x.static_shape or [None] * 4, computed, strict=True)]
 
 
 def window_pixels(images: Operand, outputs: Operand, taps: Sequence[TensorLike], attrs: Mapping[str, Any]) -> Operand:

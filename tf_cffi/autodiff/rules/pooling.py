@@ -27,7 +27,7 @@ def refuse_shifted_windows(op: Step, window: Sequence[int | None]) -> None:
     """Where SAME padding leaves a margin over, the CPU's 3-D kernels centre the windows, but not their gradients'."""
     if op.get_attr("padding") != b"SAME":
         return
-    for size, taps, stride in zip(op.inputs[0].shape or [None] * 5, window, op.get_attr("strides"), strict=True):
+    for size, taps, stride in zip(op.inputs[0].static_shape or [None] * 5, window, op.get_attr("strides"), strict=True):
         last_stretch = stride if size is None else (size - 1) % stride + 1
         if last_stretch - (taps or 1) > 1:
             raise NoGradientError(
@@ -57,7 +57,7 @@ def _maximum(op: Step, grad: Operand) -> Gradients:
     if (depth := _window_depth(op, op.get_attr("ksize"))) > 1:
         return _across_channels(op, grad, depth)
     x = op.inputs[0]
-    if x.shape and x.shape[0] == 0:  # on which oneDNN's kernel aborts
+    if x.static_shape and x.static_shape[0] == 0:  # on which oneDNN's kernel aborts
         return ops.zeros_like(x)
     return ops.max_pool_grad(x, op.outputs[0], grad, **op.attrs(*_WINDOW, "explicit_paddings"))
 

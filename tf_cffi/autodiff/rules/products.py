@@ -22,7 +22,7 @@ def _mat_mul(op: Step, grad: Operand) -> Gradients:
 
 
 def _is_matrix(x: Operand) -> bool:
-    return x.shape is not None and len(x.shape) == 2
+    return x.static_shape is not None and len(x.static_shape) == 2
 
 
 @RULES.register("BatchMatMul", "BatchMatMulV2", "BatchMatMulV3")
@@ -42,9 +42,9 @@ def _batch_mat_mul(op: Step, grad: Operand) -> Gradients:
 
     def for_b() -> Operand:
         left, right = cast(a, grad.dtype), grad
-        if b.shape and _is_matrix(b) and all(b.shape) and not flip_a and not _is_matrix(a):
+        if b.static_shape and _is_matrix(b) and all(b.static_shape) and not flip_a and not _is_matrix(a):
             # One product over all rows of the batch, in place of a matrix for each member and their sum.
-            inner, outer = reversed(b.shape) if flip_b else b.shape
+            inner, outer = reversed(b.static_shape) if flip_b else b.static_shape
             left, right = ops.reshape(left, [-1, inner]), ops.reshape(right, [-1, outer])
         return fitted(product(right, left, True, flip_a) if flip_b else product(left, right, not flip_a, False), b, a)
 

@@ -20,7 +20,7 @@ RULES = RuleTable()
 
 def _static_axes(op: Step) -> list[int] | None:
     """The reduced axes, ascending and not negative, if they and the rank are known."""
-    shape, axes = op.inputs[0].shape, constant_value(op.inputs[1])
+    shape, axes = op.inputs[0].static_shape, constant_value(op.inputs[1])
     return None if shape is None or axes is None else sorted({int(axis) % len(shape) for axis in axes.flat})
 
 
@@ -34,18 +34,18 @@ def _computed_axes(op: Step) -> tuple[Operand, Operand]:
 def _aligned(op: Step, reduced: Operand) -> Operand:
     """A value of the output's shape, made to broadcast against the input."""
     x, axis = op.inputs
-    if reduced.shape == () or op.get_attr("keep_dims"):
+    if reduced.static_shape == () or op.get_attr("keep_dims"):
         return reduced
     axes = _static_axes(op)
-    if axes is None or x.shape is None:
-        if axis.shape in ((), (1,)):
+    if axes is None or x.static_shape is None:
+        if axis.static_shape in ((), (1,)):
             return ops.expand_dims(reduced, axis)
         listed, every = _computed_axes(op)
         is_reduced = ops.any(ops.equal(ops.expand_dims(listed, 1), every), 0)
         return ops.reshape(reduced, ops.select_v2(is_reduced, 1, ops.shape(x, dtypes.int64)))
     if axes == list(range(len(axes))):
         return reduced
-    sizes = [1 if position in axes else size for position, size in enumerate(x.shape)]
+    sizes = [1 if position in axes else size for position, size in enumerate(x.static_shape)]
     if sizes.count(None) <= 1 and 0 not in sizes:
         return ops.reshape(reduced, shapes.to_dims(tuple(sizes)))
     for position in axes:
@@ -61,13 +61,13 @@ def _sum(op: Step, grad: Operand) -> Gradients:
 @RULES.register("Mean")
 def _mean(op: Step, grad: Operand) -> Gradients:
     x, axes, wide = op.inputs[0], _static_axes(op), at_least_single(grad)
-    sizes = None if axes is None or x.shape is None else tuple(x.shape[axis] for axis in axes)
+    sizes = None if axes is None or x.static_shape is None else tuple(x.static_shape[axis] for axis in axes)
     count: TensorLike
     if shapes.is_known(sizes):
         count = math.prod(sizes)
     else:
         count = ops.cast(ops.size(x, dtypes.int64), wide.dtype)
-        if grad.shape != ():
+        if grad.static_shape != ():
             count = count / ops.cast(ops.size(grad, dtypes.int64), wide.dtype)
     return _sum(op, cast(wide / count, grad.dtype))
 
@@ -99,9 +99,9 @@ def _prod(op: Step, grad: Operand) -> Gradients:
     axes = _static_axes(op)
     if axes is not None and len(axes) == 1:
         others = _product_of_others(x, axes[0])
-    elif axis.shape == ():
+    elif axis.static_shape == ():
         others = _product_of_others(x, cast(axis, dtypes.int32))
-    elif axes is not None and len(axes) == len(x.shape or ()):
+    elif axes is not None and len(axes) == len(x.static_shape or ()):
         others = in_shape_of(_product_of_others(ops.reshape(x, [-1]), 0), x)
     else:
         listed, every = _computed_axes(op)

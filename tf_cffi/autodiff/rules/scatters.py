@@ -53,7 +53,7 @@ def _scatter_extreme(op: Step, grad: Operand) -> Gradients:
 
 def _for_last_writes(picked: Operand, grad: Operand, indices: Operand, policy: bytes | None = b"") -> Operand:
     """Zeroes the slices picked from `grad` whose coordinates come again later."""
-    if indices.shape and all(size == 1 for size in indices.shape[:-1]):
+    if indices.static_shape and all(size == 1 for size in indices.static_shape[:-1]):
         return picked
     known = constant_value(indices)
     if known is not None and known.size:
@@ -81,7 +81,7 @@ def _scatter_update(op: Step, grad: Operand) -> Gradients:
 @RULES.register("SparseToDense")
 def _sparse_to_dense(op: Step, grad: Operand) -> Gradients:
     indices, shape, values, default = op.inputs
-    if indices.shape is None or len(indices.shape) != 2:
+    if indices.static_shape is None or len(indices.static_shape) != 2:
         indices = ops.reshape(indices, [-1, size_along(shape, 0)])
     picked = ops.gather_nd(grad, indices)
 

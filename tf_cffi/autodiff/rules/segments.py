@@ -36,10 +36,10 @@ class _Segments:
         if self._shifted is None:
             return ops.gather_v2(values, self.ids, 0)
         paddings: TensorLike
-        if values.shape is None:
+        if values.static_shape is None:
             paddings = ops.pad([[1, 0]], [[0, ops.rank(values) - 1], [0, 0]])
         else:
-            paddings = [[1, 0]] + [[0, 0]] * (len(values.shape) - 1)
+            paddings = [[1, 0]] + [[0, 0]] * (len(values.static_shape) - 1)
         return ops.gather_v2(ops.pad(values, paddings), self._shifted, 0)
 
     def total(self, flags: Operand) -> Operand:

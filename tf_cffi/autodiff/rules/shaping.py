@@ -62,10 +62,10 @@ def _tile(op: Step, grad: Operand) -> Gradients:
     """Each axis is split into (copy, position), and the copies are summed."""
     x, multiples = op.inputs
     known = constant_value(multiples)
-    if known is not None and x.shape is not None:
+    if known is not None and x.static_shape is not None:
         sizes: list[int | None] = []
         copies = []
-        for count, size in zip(known.tolist(), x.shape, strict=True):
+        for count, size in zip(known.tolist(), x.static_shape, strict=True):
             if count != 1:
                 copies.append(len(sizes))
                 sizes.append(count)
@@ -86,7 +86,9 @@ def _concat(op: Step, grad: Operand) -> Gradients:
     *parts, given = op.inputs
     known = constant_value(given)
     axis: TensorLike = cast(given, dtypes.int32) if known is None else known.item()
-    sizes: TensorLike = [None if known is None or part.shape is None else part.shape[axis] for part in parts]
+    sizes: TensorLike = [
+        None if known is None or part.static_shape is None else part.static_shape[axis] for part in parts
+    ]
     if sizes.count(None) > 1:
         sizes = [size_along(part, axis) for part in parts[:-1]] + [None]
     return *ops.split_v(grad, [-1 if size is None else size for size in sizes], axis, len(parts)), None

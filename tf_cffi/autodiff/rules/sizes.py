@@ -16,7 +16,7 @@ from ..sparse import value_shape, value_type
 
 
 def size_along(x: Operand, axis: TensorLike) -> TensorLike:
-    size = x.shape[axis] if x.shape is not None and isinstance(axis, int) else None
+    size = x.static_shape[axis] if x.static_shape is not None and isinstance(axis, int) else None
     return ops.shape(x)[axis] if size is None else size
 
 
@@ -34,7 +34,7 @@ def in_shape_of(gradient: Operand, x: Operand) -> Operand:
     target = reshape_target(shape)
     if target is None:
         return ops.reshape(gradient, value_shape(x, dtypes.int64))
-    return gradient if gradient.shape == shape else ops.reshape(gradient, target)
+    return gradient if gradient.static_shape == shape else ops.reshape(gradient, target)
 
 
 def widened(indices: Operand) -> Operand:
@@ -52,10 +52,10 @@ def numbered(shape: TensorLike, start: TensorLike = 0) -> tuple[Operand, TensorL
 
 def aligned(leading: Operand, values: Operand) -> Operand:
     """Appends axes of size 1, so that a tensor over the first axes of `values` broadcasts along the others."""
-    if leading.shape is None or values.shape is None:
+    if leading.static_shape is None or values.static_shape is None:
         ones = ops.fill([ops.rank(values) - ops.rank(leading)], 1)
         return ops.reshape(leading, ops.concat_v2([ops.shape(leading), ones], 0))
-    return leading[(..., *[None] * (len(values.shape) - len(leading.shape)))]
+    return leading[(..., *[None] * (len(values.static_shape) - len(leading.static_shape)))]
 
 
 def sum_of_all(x: Operand) -> Operand:

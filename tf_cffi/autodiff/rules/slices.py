@@ -20,10 +20,10 @@ _MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_ax
 def _slice(op: Step, grad: Operand) -> Gradients:
     x, begin, size = op.inputs
     starts, lengths = constant_value(begin), constant_value(size)
-    if starts is not None and lengths is not None and x.shape is not None:
+    if starts is not None and lengths is not None and x.static_shape is not None:
         rests = [
             0 if length == -1 else None if whole is None else whole - start - length
-            for start, length, whole in zip(starts, lengths, x.shape, strict=True)
+            for start, length, whole in zip(starts, lengths, x.static_shape, strict=True)
         ]
         if None not in rests:
             return ops.pad(grad, np.array([starts, rests], starts.dtype).T), None, None
@@ -55,7 +55,11 @@ def _strided_slice_update(op: Step, grad: Operand) -> Gradients:
 
     def for_value() -> Operand:
         spread = replaced
-        if value.shape is None or spread.shape is None or len(value.shape) > len(spread.shape):
+        if (
+            value.static_shape is None
+            or spread.static_shape is None
+            or len(value.static_shape) > len(spread.static_shape)
+        ):
             # The value may have more leading axes of size 1 than the slice.
             spread = ops.broadcast_to(spread, ops.broadcast_args(ops.shape(spread), value_shape(value)))
         return unbroadcast(spread, value, spread)

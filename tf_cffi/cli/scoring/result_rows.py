@@ -158,7 +158,7 @@ class CsvWriter:
 
 
 def _width(edges: Edges) -> int | None:
-    shape = getattr(edges, "shape", None)
+    shape = getattr(edges, "static_shape", None)
     return None if shape is None or None in shape[1:] else math.prod(shape[1:])
 
 

@@ -63,7 +63,7 @@ class RowInputs:
                 else:
                     cells = self._reader.read(block, names, edges.dtype, keeps_empty_text=True)
                 feeders[key] = _dense(block, ", ".join(names) or key, cells, edges)
-                sizes.add(1 if edges.shape == () else (edges.shape or (0,))[0] or 0)
+                sizes.add(1 if edges.static_shape == () else (edges.static_shape or (0,))[0] or 0)
         self._reader.settle_doubts(block)
         return Feeds(feeders, max(sizes, default=0) or None)
 
@@ -122,7 +122,7 @@ class RowInputs:
         taken = names
         if edge.dtype is not dtypes.string:
             taken = [name for name in names if has_numbers(block.column(name))]
-        sizes = (None,) if edge.shape is None else edge.shape[1:]
+        sizes = (None,) if edge.static_shape is None else edge.static_shape[1:]
         width = None if None in sizes else math.prod(size or 0 for size in sizes)
         if len(names) == width or len(names) == 1 != len(taken):
             return names
@@ -167,7 +167,7 @@ class RowInputs:
 
 def _dense(block: Block, name: str, cells: Cells, edge: Output) -> Feeder:
     first = int(cells.counts[0]) or 1
-    shape = ((None,) if first == 1 else (None, None)) if edge.shape is None else edge.shape
+    shape = ((None,) if first == 1 else (None, None)) if edge.static_shape is None else edge.static_shape
     if shape[1:].count(None) > 1:
         raise TypeError(f"A row cannot tell the sizes of {edge.name}, of shape {list(shape)}: give it with --input")
     known = math.prod(size for size in shape[1:] if size is not None)

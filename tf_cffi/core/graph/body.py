@@ -140,7 +140,7 @@ class Body(Graph):
     def capture(self, value: Output | Tensor) -> Output:
         """The argument for a value of the graph around this one."""
         if value not in self.captures:
-            self.captures[value] = self.argument(value.dtype, value.shape, value)
+            self.captures[value] = self.argument(value.dtype, value.static_shape, value)
             self.captured[self.captures[value]] = value
         return self.captures[value]
 
@@ -181,7 +181,7 @@ class Body(Graph):
 
     def _is_plain_number(self, value: Output) -> bool:
         """Axes and shapes are of more use as constants. Anything that may need a gradient has to be an argument."""
-        shape = value.shape
+        shape = value.static_shape
         is_small = value.dtype.is_integer and shapes.is_known(shape) and len(shape) <= 1 and sum(shape) <= 16
         return is_small and value.graph is self.outer and not value.op.control_inputs
 
@@ -249,7 +249,9 @@ class Body(Graph):
 
     def kept_values(self, results: Iterable[Output]) -> list[Output]:
         """The inner values that a branch or loop gives out. XLA has to be told their sizes."""
-        return [value for value in self.inner_values(results) if not self.is_compiled or shapes.is_known(value.shape)]
+        return [
+            value for value in self.inner_values(results) if not self.is_compiled or shapes.is_known(value.static_shape)
+        ]
 
     def define(self, arguments: Sequence[Output], results: Sequence[Output]) -> str:
         """Adds the body as a function to the graph around it, and returns its name."""

@@ -74,7 +74,9 @@ def _decides_shapes(edge: Output, op: Operation, scratch: Graph) -> bool:
         return scratch.add_operation(call, (), None).outputs[0]
 
     def shapes_with(hidden: Output | None) -> list[Shape]:
-        return [output.shape for output in scratch.copy_node(op.node_def, [stand_in(x, hidden) for x in op.inputs])]
+        return [
+            output.static_shape for output in scratch.copy_node(op.node_def, [stand_in(x, hidden) for x in op.inputs])
+        ]
 
     try:
         return shapes_with(None) != shapes_with(edge)

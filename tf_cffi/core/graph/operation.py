@@ -121,7 +121,7 @@ class Operation:
 
     def output_shapes_attr(self) -> Message:
         """The attribute by which a file records the static shapes. It is shared, so copy it."""
-        return _encode_shapes(tuple([edge.shape for edge in self.outputs]))
+        return _encode_shapes(tuple([edge.static_shape for edge in self.outputs]))
 
     @property
     def definition(self) -> OpDef:
@@ -209,16 +209,12 @@ class Output(Operand):
         return self.op.device
 
     @property
-    def shape(self) -> Shape:
+    def static_shape(self) -> Shape:
         """What is known of the shape before a run."""
         if self._shape is _UNREAD:
             self._shape = self._inferred_shape()
             self.target._shapes_read.setdefault(self, self.target.version)
         return self._shape
-
-    @shape.setter
-    def shape(self, shape: ShapeLike) -> None:
-        self.set_shape(shape)
 
     def _inferred_shape(self) -> Shape:
         dims = ffi.new("int64_t[]", shapes.MAX_RANK)
@@ -227,7 +223,7 @@ class Output(Operand):
 
     def set_shape(self, shape: ShapeLike) -> None:
         declared = shapes.as_shape(shape)
-        if declared is None or declared == self.shape:
+        if declared is None or declared == self.static_shape:
             return
         super().set_shape(declared)
         with self.target.lock:
@@ -263,4 +259,4 @@ class Output(Operand):
         return self.numpy()
 
     def __repr__(self) -> str:
-        return f"<Output {self.name!r} shape={self.shape} dtype={self.dtype.name}>"
+        return f"<Output {self.name!r} shape={self.static_shape} dtype={self.dtype.name}>"

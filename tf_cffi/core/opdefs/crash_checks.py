@@ -24,7 +24,7 @@ class Described(Protocol):
     dtype: dtypes.DType
 
     @property
-    def shape(self) -> shapes.Shape: ...
+    def static_shape(self) -> shapes.Shape: ...
 
     def known_array(self) -> Array | None: ...
 
@@ -48,7 +48,7 @@ def _shapes(holds: Callable[[tuple[int | None, ...]], bool], *places: int | slic
     def test(inputs: Sequence[Described], _: _Attr) -> bool:
         for span in spans:  # quicker than `all` for so few
             for value in inputs[span]:
-                shape = value.shape
+                shape = value.static_shape
                 if shape is not None and not holds(shape):
                     return False
         return True
@@ -87,12 +87,12 @@ def _variables_are_of_t(inputs: Sequence[Described], attr: _Attr) -> bool:
 
 
 def _batches_match(inputs: Sequence[Described], attr: _Attr) -> bool:
-    count, held, indices = attr("batch_dims"), _held(inputs[0])[1], inputs[1].shape
+    count, held, indices = attr("batch_dims"), _held(inputs[0])[1], inputs[1].static_shape
     return held is None or (count < len(held) and shapes.compatible(held[:count], indices and indices[:count]))
 
 
 def _batch_dims_exist(inputs: Sequence[Described], attr: _Attr) -> bool:
-    return inputs[1].shape is None or abs(attr("batch_dims")) <= len(inputs[1].shape)
+    return inputs[1].static_shape is None or abs(attr("batch_dims")) <= len(inputs[1].static_shape)
 
 
 def _known_numbers(value: Described) -> list[int]:
@@ -107,7 +107,7 @@ def _no_zero(place: int) -> _Test:
 
 def _has_fft_length(inputs: Sequence[Described], _: _Attr) -> bool:
     signal, lengths = inputs
-    return _known_numbers(lengths)[-1:] != [0] or 0 in (signal.shape or ())
+    return _known_numbers(lengths)[-1:] != [0] or 0 in (signal.static_shape or ())
 
 
 def _not_negative(place: int) -> _Test:
@@ -115,7 +115,7 @@ def _not_negative(place: int) -> _Test:
 
 
 def _ragged_ranks_add_up(inputs: Sequence[Described], attr: _Attr) -> bool:
-    rank, indices = attr("OUTPUT_RAGGED_RANK") - attr("PARAMS_RAGGED_RANK") + 1, inputs[-1].shape
+    rank, indices = attr("OUTPUT_RAGGED_RANK") - attr("PARAMS_RAGGED_RANK") + 1, inputs[-1].static_shape
     return rank >= 0 if indices is None else rank == len(indices)
 
 
@@ -165,7 +165,9 @@ _INPUT_RULES = [
     _Rule("Dequantize", "vectors as ranges", _shapes(_is_flat, 1, 2), lambda attr: attr("axis") != -1),
     _Rule("RequantizePerChannel", "a scalar output range", _single(3, 4)),
     _Rule("FakeQuantWithMinMaxVarsPerChannelGradient", "`inputs` of rank 1 or more", _rank(_SOME, 1)),
-    _Rule("StatefulRandomBinomial", "int32 sizes", lambda xs, _: xs[2].dtype is dtypes.int32 or xs[2].shape == (0,)),
+    _Rule(
+        "StatefulRandomBinomial", "int32 sizes", lambda xs, _: xs[2].dtype is dtypes.int32 or xs[2].static_shape == (0,)
+    ),
     _Rule("ParseExample", "scalar keys", lambda xs, attr: _single(slice(2, len(xs) - attr("Ndense")))(xs, attr)),
     _Rule("(Stateless)?Case", "a scalar `branch_index`", _single(0)),
     _Rule("TensorListGetItem", "a scalar `index`", _single(1)),
@@ -219,7 +221,7 @@ def _check_inputs(op_type: str, rules: list[_Rule], attr: _Attr, inputs: Sequenc
 
 def _show(value: Described) -> str:
     if value.dtype is not dtypes.resource:
-        return f"{value.shape} of {value.dtype.name}"
+        return f"{value.static_shape} of {value.dtype.name}"
     dtype, shape = _held(value)
     return f"{shape} of {dtype.name} in a variable" if dtype else "a resource"
 
@@ -250,7 +252,7 @@ def check_ops(ops: Iterable[Any]) -> None:
                 _check_attrs(op.type, op.get_attr)
             if rules := _rules_for(op.type):
                 _check_inputs(op.type, [rule for rule in rules if rule.applies(op.get_attr)], op.get_attr, op.inputs)
-            if op.type in _ADD_A_DIMENSION and len(op.inputs[0].shape or ()) == shapes.MAX_RANK:
+            if op.type in _ADD_A_DIMENSION and len(op.inputs[0].static_shape or ()) == shapes.MAX_RANK:
                 raise ValueError(f"A shape has at most {shapes.MAX_RANK} dimensions, and {op.type} would add one more")
         except ValueError as error:
             raise ValueError(f"Cannot run {op.name!r}: {error}") from None

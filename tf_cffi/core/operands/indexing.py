@@ -14,7 +14,7 @@ from ..shapes import Shape, compatible, is_known, positive_axis
 from .application import apply
 from .conversion import convert_at, find_target, index_dtype, operands_in
 from .operators import cast
-from .target import Input, TensorLike
+from .target import Input, TensorLike, shape_of
 
 if TYPE_CHECKING:
     from .operand import Operand
@@ -45,7 +45,7 @@ def slice_arguments(x: Operand, key: object) -> tuple[tuple[Operand, Operand, Op
 
 def _items(x: Operand, key: object) -> list[_Item]:
     items = [_item(item, x) for item in (key if isinstance(key, tuple) else (key,))]
-    _check(items, x.shape)
+    _check(items, x.static_shape)
     return items
 
 
@@ -73,14 +73,14 @@ def _item(item: _Item, x: Operand) -> _Item:
             return (np.minimum(array, _FARTHEST) if array.dtype == np.uint64 else array).astype(np.int64)
     elif isinstance(item, (list, tuple)):
         item = _near(x, item)
-    if isinstance(item, Input) and item.shape and (item.dtype.is_bool or item.dtype.is_integer):
+    if isinstance(item, Input) and item.static_shape and (item.dtype.is_bool or item.dtype.is_integer):
         return item
     return _scalar(item)
 
 
 def _scalar(value: TensorLike) -> int | Input:
     if isinstance(value, Input):
-        if value.dtype.is_integer and not value.shape:
+        if value.dtype.is_integer and not value.static_shape:
             return value
     elif not isinstance(value, bool):
         try:
@@ -94,7 +94,7 @@ def _scalar(value: TensorLike) -> int | Input:
 
 
 def _is_array(item: _Item) -> bool:
-    return isinstance(item, (Input, np.ndarray)) and bool(item.shape)
+    return isinstance(item, (Input, np.ndarray)) and bool(shape_of(item))
 
 
 def _is_mask(item: _Item) -> bool:
@@ -102,7 +102,7 @@ def _is_mask(item: _Item) -> bool:
 
 
 def _axes_used(item: _Item) -> int:
-    return 0 if item is None or item is Ellipsis else len(item.shape) if _is_mask(item) else 1
+    return 0 if item is None or item is Ellipsis else len(item.static_shape) if _is_mask(item) else 1
 
 
 def _check(items: list[_Item], shape: Shape) -> None:
@@ -129,9 +129,9 @@ def _strided_slice(x: Operand, items: list[_Item]) -> Operand:
         return x
     bounds, masks = _bounds(x, items)
     result = apply("StridedSlice", (x, *bounds), masks)
-    if x.shape is not None and any(isinstance(item, slice) and isinstance(item.step, Input) for item in items):
+    if x.static_shape is not None and any(isinstance(item, slice) and isinstance(item.step, Input) for item in items):
         # Shape inference gives up even on the rank when a step is not a constant.
-        result.set_shape([None] * (len(x.shape) + sum(_keeps_axis(item) - _axes_used(item) for item in items)))
+        result.set_shape([None] * (len(x.static_shape) + sum(_keeps_axis(item) - _axes_used(item) for item in items)))
     return result
 
 
@@ -176,7 +176,7 @@ def _select(x: Operand, items: list[_Item], position: int) -> Operand:
     if _is_mask(index):
         result, new_axes = masked(x, _near(x, index), axis), 1
     else:
-        result, new_axes = _gather(x, _from_the_start(index, x, axis), axis), len(index.shape)
+        result, new_axes = _gather(x, _from_the_start(index, x, axis), axis), len(index.static_shape)
 
     # NumPy counts ints as array indices here, and puts the new axes first if anything stands between them.
     picking = [place for place, item in enumerate(items) if item is not Ellipsis and not _keeps_axis(item)]
@@ -194,7 +194,7 @@ def _from_the_start(indices: TensorLike, x: Operand, axis: int) -> TensorLike:
     """`indices` with the negative ones counted from the start, because the gather kernels refuse them."""
     if isinstance(indices, np.ndarray) and not (indices < 0).any():
         return indices
-    static_size = None if x.shape is None else x.shape[axis]
+    static_size = None if x.static_shape is None else x.static_shape[axis]
     size = _op("Shape", x)[axis] if static_size is None else static_size
     if isinstance(indices, np.ndarray) and isinstance(size, int):
         return np.where(indices < 0, indices + size, indices)
@@ -217,16 +217,18 @@ def masked(tensor: Operand, mask: Operand, start: TensorLike, name: str | None =
     mask_rank = len(known_shape(mask, "masking"))
     if not mask_rank:
         raise ValueError("a mask cannot be a scalar")
-    is_static = isinstance(start, int) and tensor.shape is not None
+    is_static = isinstance(start, int) and tensor.static_shape is not None
     if is_static:
-        start = positive_axis(start, len(tensor.shape or ()))
+        start = positive_axis(start, len(tensor.static_shape or ()))
     elif not isinstance(start, int) or start < 0:
         start = cast(_near(tensor, start), dtypes.int32) % _op("Rank", tensor)
     stop = start + mask_rank
-    covered = (tensor.shape or ())[start:stop] if is_static else None
-    if not compatible(covered, mask.shape):
-        raise ValueError(f"a mask of shape {mask.shape} does not match shape {tensor.shape} from axis {start} on")
-    if not (is_known(covered) and is_known(mask.shape)):
+    covered = (tensor.static_shape or ())[start:stop] if is_static else None
+    if not compatible(covered, mask.static_shape):
+        raise ValueError(
+            f"a mask of shape {mask.static_shape} does not match shape {tensor.static_shape} from axis {start} on"
+        )
+    if not (is_known(covered) and is_known(mask.static_shape)):
         # Select refuses unequal shapes, so a short mask fails the run instead of dropping the last rows.
         mask = _op("Select", mask, mask, _op("Fill", _op("Shape", tensor)[start:stop], False))
     if mask_rank > 1:
@@ -241,7 +243,7 @@ def masked(tensor: Operand, mask: Operand, start: TensorLike, name: str | None =
 
 
 def known_shape(value: Input, purpose: str) -> tuple[int | None, ...]:
-    shape = value.shape
+    shape = value.static_shape
     if shape is None:
         raise ValueError(f"{purpose} needs the rank of {value!r}: give it a shape with set_shape")
     return shape

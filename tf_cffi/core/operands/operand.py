@@ -10,6 +10,7 @@ import numpy as np
 from .. import shapes
 from ..dtypes import bool_
 from ..shapes import ShapeLike
+from ..tensor_shape import TensorShape, public_shape
 from . import indexing, operators, scopes
 from .application import apply
 from .target import Input, TensorLike
@@ -28,21 +29,6 @@ def _compares_elements(operand: Operand, other: Any) -> bool:
     return is_value and not (operand.dtype.is_opaque or (isinstance(other, Operand) and other.dtype.is_opaque))
 
 
-class ListableShape(tuple[int | None, ...]):
-    """A shape that serves the idioms `x.get_shape().as_list()` and `x.get_shape() == [2, 3]`."""
-
-    def as_list(self) -> list[int | None]:
-        return list(self)
-
-    def __eq__(self, other: object) -> bool:
-        return super().__eq__(tuple(other) if isinstance(other, list) else other)
-
-    def __ne__(self, other: object) -> bool:
-        return super().__ne__(tuple(other) if isinstance(other, list) else other)
-
-    __hash__ = tuple.__hash__
-
-
 class Operand(Input):
     """An `Output`, a `Tensor` or a `Variable`. Op functions return the first in a graph and the second otherwise."""
 
@@ -57,13 +43,22 @@ class Operand(Input):
         """The rows at `indices`. A variable reads only those."""
         return apply("GatherV2", (self, indices, 0), {}, name)
 
-    def get_shape(self) -> ListableShape | None:
-        return None if self.shape is None else ListableShape(self.shape)
+    @property
+    def shape(self) -> TensorShape:
+        """What is known of the shape before a run."""
+        return public_shape(self.static_shape)
+
+    @shape.setter
+    def shape(self, shape: ShapeLike) -> None:
+        self.set_shape(shape)
+
+    def get_shape(self) -> TensorShape:
+        return self.shape
 
     def set_shape(self, shape: ShapeLike) -> None:
         """Declares the static shape, which must agree with what is known of it."""
         declared = shapes.as_shape(shape)
-        if not shapes.compatible(self.shape, declared):
+        if not shapes.compatible(self.static_shape, declared):
             raise ValueError(f"{self!r} cannot have the shape {declared}")
 
     def numpy(self) -> Any:
@@ -84,9 +79,9 @@ class Operand(Input):
         raise TypeError(f"Python cannot branch on {self!r}, which has no value yet: use `tf.cond` or `tf.while_loop`")
 
     def __iter__(self) -> Iterator[Operand]:
-        if not self.shape or self.shape[0] is None:
+        if not self.static_shape or self.static_shape[0] is None:
             raise TypeError(f"Cannot iterate over {self!r}: it has no first dimension of known size")
-        return (self[index] for index in range(self.shape[0]))
+        return (self[index] for index in range(self.static_shape[0]))
 
     def __getitem__(self, key: Any) -> Operand:
         return indexing.getitem(self, key)

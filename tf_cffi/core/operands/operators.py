@@ -50,4 +50,4 @@ def matmul(a: TensorLike, b: TensorLike, name: str | None) -> Operand:
 
 
 def are_matrices(a: Input, b: Input) -> bool:
-    return len(a.shape or ()) == len(b.shape or ()) == 2
+    return len(a.static_shape or ()) == len(b.static_shape or ()) == 2

@@ -73,7 +73,8 @@ class Input:
     target: Target  # where ops on it go
 
     @property
-    def shape(self) -> Shape:
+    def static_shape(self) -> Shape:
+        """What is known of its shape, as the package reads it. Programs read `Operand.shape`."""
         raise NotImplementedError
 
     def as_input(self, as_handle: bool) -> Any:
@@ -87,3 +88,7 @@ class Input:
     def known_array(self) -> Array | None:
         """A copy of its value, if that is known without a run."""
         return None
+
+
+def shape_of(value: Input | Array) -> Shape:
+    return value.static_shape if isinstance(value, Input) else value.shape

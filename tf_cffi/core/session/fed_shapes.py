@@ -19,8 +19,8 @@ def infer(ops: Iterable[Operation], fed: Mapping[Output, Shape]) -> Iterator[tup
         try:
             outputs = scratch.copy_node(op.node_def, [copies[source] for source in op.inputs])
         except (KeyError, TypeError, ValueError):  # it is in a loop, or needs a function or a ref variable
-            outputs = [add_placeholder(scratch, output.dtype, output.shape) for output in op.outputs]
+            outputs = [add_placeholder(scratch, output.dtype, output.static_shape) for output in op.outputs]
         for edge, copy in zip(op.outputs, outputs, strict=True):
             if edge not in fed:
                 copies[edge] = copy
-                yield edge, copy.shape
+                yield edge, copy.static_shape

@@ -53,7 +53,7 @@ def stand_ins(ops: Sequence[Operation], known: Collection[Output], done: Collect
 
     To feed the edges themselves is not enough: TensorFlow's optimizer looks through a fed op, and may run it again.
     """
-    replaced = Replacements({edge: add_placeholder(edge.graph, edge.dtype, edge.shape) for edge in known})
+    replaced = Replacements({edge: add_placeholder(edge.graph, edge.dtype, edge.static_shape) for edge in known})
     return copy_dependents(ops, replaced, done)
 
 

@@ -50,8 +50,10 @@ class Feed:
 
     def accept_shape(self, array: Array) -> None:
         edge = self.edge
-        if not shapes.compatible(edge.shape, array.shape):
-            raise ValueError(f"Cannot feed a value of shape {array.shape} to {self.label}, of shape {edge.shape}")
+        if not shapes.compatible(edge.static_shape, array.shape):
+            raise ValueError(
+                f"Cannot feed a value of shape {array.shape} to {self.label}, of shape {edge.static_shape}"
+            )
         self.shape = None
         self.c.rank, self.c.size = array.ndim, array.nbytes
         self.c.dims[0 : array.ndim] = array.shape

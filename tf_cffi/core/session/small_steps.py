@@ -27,7 +27,7 @@ def may_be_small(ops: Sequence[Operation], op_types: set[str], feeds: Sequence[O
     edges = [*feeds, *[edge for op in ops for edge in op.outputs]]
     return (
         not any(edge.dtype is dtypes.string or edge.dtype is dtypes.variant for edge in edges)
-        and _fit([size or 1 for size in edge.shape or ()] for edge in edges)
+        and _fit([size or 1 for size in edge.static_shape or ()] for edge in edges)
         and not dependencies.called_functions(ops)
     )
 
@@ -43,7 +43,7 @@ class SmallSteps:
 
     def __init__(self, ops: Sequence[Operation], feeds: Sequence[Output]) -> None:
         self._ops, self._feeds = ops, feeds
-        self._is_static = all(shapes.is_known(edge.shape) for op in ops for edge in op.outputs)
+        self._is_static = all(shapes.is_known(edge.static_shape) for op in ops for edge in op.outputs)
         self._known: dict[tuple[Shape, ...], bool] = {}
 
     def includes(self, given: Sequence[Shape]) -> bool:
@@ -57,7 +57,7 @@ class SmallSteps:
 
     def _rounded_up(self, given: Sequence[tuple[int | None, ...]]) -> tuple[Shape, ...]:
         """All open dimensions become one power of two, so that varying sizes need only a few inferences."""
-        declared = [feed.shape or (None,) * len(shape) for feed, shape in zip(self._feeds, given, strict=True)]
+        declared = [feed.static_shape or (None,) * len(shape) for feed, shape in zip(self._feeds, given, strict=True)]
         pairs = zip(itertools.chain(*declared), itertools.chain(*given), strict=True)
         largest = max((size or 1 for fixed, size in pairs if fixed is None), default=1)
         bound = 1 << (largest - 1).bit_length()
@@ -65,6 +65,6 @@ class SmallSteps:
 
     def _shapes(self, bounds: Sequence[Shape]) -> Iterable[Shape]:
         if self._is_static:
-            return [*bounds, *[edge.shape for op in self._ops for edge in op.outputs]]
+            return [*bounds, *[edge.static_shape for op in self._ops for edge in op.outputs]]
         fed = dict(zip(self._feeds, bounds, strict=True))
         return (shape for _, shape in fed_shapes.infer(dependencies.in_order(self._ops), fed))

@@ -113,7 +113,7 @@ def _input_shape(graph: FlatGraph, node: Node, position: int, inferred: _Inferre
     if position < len(node.inputs) and (stated := graph.shape(node.inputs[position])) is not None:
         return stated
     imported = inferred and inferred()
-    return imported.get_operation_by_name(node.name).inputs[position].shape if imported else None
+    return imported.get_operation_by_name(node.name).inputs[position].static_shape if imported else None
 
 
 def _may_need_fences(node_defs: Iterable[Message]) -> bool:

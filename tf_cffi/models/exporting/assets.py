@@ -44,7 +44,7 @@ def find_assets(ops: Collection[Operation], listed: Iterable[Output]) -> dict[st
     """The file or folder for each constant among `ops` that is listed as an asset or is read as a file's name."""
     assets = {}
     for edge in (*listed, *[edge for op in ops for edge in file_inputs(op)]):
-        if edge.op in ops and edge.dtype is dtypes.string and edge.shape == ():
+        if edge.op in ops and edge.dtype is dtypes.string and edge.static_shape == ():
             value = peek_constant(edge)
             if value is None or re.match(rb"[A-Za-z][\w.+-]*://", value.item()):
                 continue

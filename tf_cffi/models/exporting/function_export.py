@@ -96,13 +96,15 @@ def _signature(
 ) -> SignatureLike:
     trace = traced.trace
     inputs = {
-        key: apply("Placeholder", (), {"dtype": argument.dtype, "shape": argument.shape}, as_op_name(key) or None)
+        key: apply(
+            "Placeholder", (), {"dtype": argument.dtype, "shape": argument.static_shape}, as_op_name(key) or None
+        )
         for key, argument in zip(keys, trace.inputs, strict=False)
     }
     attrs = {"Tout": [result.dtype for result in trace.results], "f": trace.install(graph), **trace.compiling}
     results = apply("StatefulPartitionedCall", ([*inputs.values(), *[stand_ins[x] for x in trace.captures]],), attrs)
     for result, source in zip(results, trace.results, strict=True):
-        result.set_shape(source.shape)
+        result.set_shape(source.static_shape)
     returned, results = traced.returned, results[: trace.result_count]
     if not isinstance(returned, Mapping):
         return inputs, {f"output_{index}": result for index, result in enumerate(results)}

@@ -82,11 +82,11 @@ def _fill_info(info: Message, edges: Edges, stand_ins: Mapping[Output, str]) -> 
     names = [f"{stand_ins[edge]}:0" if edge in stand_ins else edge.name for edge in nest.flatten(edges)]
     if isinstance(edges, Output):
         info.name, info.dtype = names[0], edges.dtype.enum
-        shapes.fill_proto(info.tensor_shape, edges.shape)
+        shapes.fill_proto(info.tensor_shape, edges.static_shape)
     elif isinstance(edges, SparseValue):
         sparse, info.dtype = info.coo_sparse, edges.values.dtype.enum
         sparse.indices_tensor_name, sparse.values_tensor_name, sparse.dense_shape_tensor_name = names
-        sizes = edges.dense_shape.shape
+        sizes = edges.dense_shape.static_shape
         shapes.fill_proto(info.tensor_shape, (None,) * sizes[0] if shapes.is_known(sizes) and sizes else None)
     else:
         values, *splits = nest.flatten(edges)
@@ -96,7 +96,7 @@ def _fill_info(info: Message, edges: Edges, stand_ins: Mapping[Output, str]) -> 
         spec.type_spec_class, spec.type_spec_class_name = spec.RAGGED_TENSOR_SPEC, "RaggedTensorSpec"
         spec.num_flat_components = len(names)
         state = spec.type_state.tuple_value.values
-        shape = None if values.shape is None else (*[None] * len(names), *values.shape[1:])
+        shape = None if values.static_shape is None else (*[None] * len(names), *values.static_shape[1:])
         shapes.fill_proto(state.add().tensor_shape_value, shape)
         state.add(tensor_dtype_value=values.dtype.enum)
         state.add(int64_value=len(splits))

@@ -10,7 +10,7 @@ import numpy as np
 from ...core import dtypes, nest, shapes
 from ...core.arrays import as_array, first_leaf, has_dtype
 from ...core.operands.operand import Operand
-from ...core.operands.target import TensorLike
+from ...core.operands.target import TensorLike, shape_of
 from ..composite import RaggedValue, SparseValue
 from .traces import Slot, Trace
 
@@ -77,8 +77,8 @@ def _converted(label: str, slot: Slot, value: Any) -> tuple[TensorLike, int]:
             raise TypeError(f"{label!r}: {error}") from None
     elif value.dtype is not slot.dtype:
         raise TypeError(f"{label!r} is a tensor of {value.dtype.name}")
-    if not shapes.compatible(slot.shape, value.shape):
-        raise ValueError(f"{label!r} has the shape {value.shape}")
+    if not shapes.compatible(slot.shape, shape_of(value)):
+        raise ValueError(f"{label!r} has the shape {shape_of(value)}")
     return value, cost
 
 

@@ -162,7 +162,7 @@ class Interior:
 def stand_in(added: FlatGraph, name: str, stored: Element, input_map: dict[str, Element]) -> Edge:
     """An edge by which new nodes read a tensor of the graph that they will join, or wait for an op of it."""
     if isinstance(stored, Output):
-        edge = added.add(name, "Placeholder", dtype=stored.dtype, shape=stored.shape).output
+        edge = added.add(name, "Placeholder", dtype=stored.dtype, shape=stored.static_shape).output
     else:
         edge = added.add(name, "NoOp").control
     input_map[str(edge)] = stored

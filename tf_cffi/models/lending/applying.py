@@ -148,8 +148,8 @@ class Application:
 
     def _shaped(self, results: Sequence[Operand]) -> list[Operand]:
         for result, stored in zip(results, self._outputs, strict=False):
-            if shapes.compatible(result.shape, stored.shape):
-                result.set_shape(stored.shape)
+            if shapes.compatible(result.static_shape, stored.static_shape):
+                result.set_shape(stored.static_shape)
         return list(results)
 
     def _trace(self, is_recorded: bool) -> Trace:
@@ -185,7 +185,7 @@ class Application:
     def _argument(self, body: Body, edge: Output) -> Output:
         if _is_old_table(edge) or (edge in self._refs and self._changes_refs):
             return body.argument(dtypes.resource, (), self._state.handle_of(edge.op))
-        return body.argument(edge.dtype, () if edge.dtype is dtypes.resource else edge.shape, edge)
+        return body.argument(edge.dtype, () if edge.dtype is dtypes.resource else edge.static_shape, edge)
 
 
 def _takes_ref(op: Operation) -> bool:
@@ -218,7 +218,9 @@ def _fitted(target: Target, value: TensorLike, edge: Output, label: str) -> Oper
         operand = convert(value, edge.dtype)
     except (TypeError, ValueError) as error:
         raise errors.reworded(error, f"Cannot feed {label}: {error}") from None
-    if not shapes.compatible(operand.shape, edge.shape):
-        raise ValueError(f"Cannot feed a value of shape {operand.shape} to {label}, of shape {edge.shape}")
-    is_sure = shapes.common([operand.shape, edge.shape]) == edge.shape
-    return operand if is_sure else ops.ensure_shape(operand, edge.shape)
+    if not shapes.compatible(operand.static_shape, edge.static_shape):
+        raise ValueError(
+            f"Cannot feed a value of shape {operand.static_shape} to {label}, of shape {edge.static_shape}"
+        )
+    is_sure = shapes.common([operand.static_shape, edge.static_shape]) == edge.static_shape
+    return operand if is_sure else ops.ensure_shape(operand, edge.static_shape)

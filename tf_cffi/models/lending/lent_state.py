@@ -127,7 +127,7 @@ class _Resource(_Loan):
 class _LentVariable(_Resource):
     def __init__(self, state: LentState, variable: Variable) -> None:
         self.variable, self.is_changed_in_place = variable, not variable.is_resource
-        twin = apply("VarHandleOp", (), {"dtype": variable.dtype, "shape": variable.shape})
+        twin = apply("VarHandleOp", (), {"dtype": variable.dtype, "shape": variable.static_shape})
         super().__init__(state, cast(Output, variable.handle), twin)
         self.eager = variable.eager_twin(self.handle)
 
@@ -144,7 +144,7 @@ class _LentVariable(_Resource):
     def _copy_into(self, graph: Graph) -> Output:
         source = self.variable
         copy = Variable(
-            lambda: self._supplied(graph, 0, source.dtype, shape=source.shape),
+            lambda: self._supplied(graph, 0, source.dtype, shape=source.static_shape),
             source.trainable,
             validate_shape=False,
             name=as_op_name(source.op.name),

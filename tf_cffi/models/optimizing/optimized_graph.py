@@ -113,7 +113,7 @@ def _flattened(
         for index, edge in enumerate(fetches)
     ]
     fed = [
-        flat.add(f"in{index}", "Placeholder", dtype=edge.dtype, shape=edge.shape).output
+        flat.add(f"in{index}", "Placeholder", dtype=edge.dtype, shape=edge.static_shape).output
         for index, edge in enumerate(feeds)
     ]
     for edge, placeholder in zip(feeds, fed, strict=True):
