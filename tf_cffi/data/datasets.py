@@ -148,7 +148,7 @@ class Dataset:
     ) -> Dataset:
         """The names of the local files that fit one or more glob patterns: shuffled, or else sorted."""
         names = file_names.matching(file_pattern)
-        count = len(names) if isinstance(names, Tensor) else ops.size(names, dtypes.int64)
+        count = ops.size(names, dtypes.int64) if isinstance(names, Operand) else len(names)
         listed = Dataset.from_tensor_slices(names)
         return listed.shuffle(count, seed) if shuffle or shuffle is None else listed
 

@@ -20,12 +20,12 @@ def never_remote(names: TensorLike) -> Operand:
     return ops.static_regex_replace(ops.reshape(convert(names, dtypes.string), [-1]), r"^([^/]*://)", r"./\1")
 
 
-def matching(patterns: TensorLike) -> Operand:
+def matching(patterns: TensorLike) -> TensorLike:
     """The sorted names that fit any of the patterns. They are found now, unless only a run knows the patterns."""
     patterns = nest.map_structure(lambda leaf: os.fsencode(leaf) if isinstance(leaf, os.PathLike) else leaf, patterns)
     if all(isinstance(operand, Tensor) for operand in operands_in([patterns])):
         with outside_blocks(EAGER):
-            return _matching(convert(patterns, dtypes.string))
+            return _matching(convert(patterns, dtypes.string)).numpy()
     return _matching(convert(patterns, dtypes.string))
 
 
