@@ -234,7 +234,7 @@ def test_each_save_holds_the_graph_as_it_is_then(session, tmp_path):
             tf.train.import_meta_graph(saver.save(session, tmp_path / "model") + ".meta")
         return graph
 
-    assert saved().get_tensor_by_name("x:0").shape is None
+    assert saved().get_tensor_by_name("x:0").shape.rank is None
     x.set_shape([2])
     assert saved().get_tensor_by_name("x:0").shape == (2,)
     tf.add_to_collection("notes", b"later")

@@ -263,7 +263,7 @@ def test_static_shape_is_inferred(shape):
 
 def test_set_shape_refines_and_reaches_later_ops():
     x = tf.placeholder(tf.float32)
-    assert x.shape is None
+    assert x.shape.rank is None
     x.set_shape([None, 2**33])
     x.shape = (2, None)
     x.set_shape(None)
