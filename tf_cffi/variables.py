@@ -6,7 +6,7 @@ import contextlib
 import functools
 import itertools
 import weakref
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, cast
 
 import numpy as np
@@ -20,6 +20,7 @@ from .core.graph.operation import Operation, Output
 from .core.native import protos
 from .core.native.bindings import as_name
 from .core.opdefs import traits
+from .core.opdefs.attrs import Attrs
 from .core.operands import scopes
 from .core.operands.conversion import operands_in
 from .core.operands.indexing import slice_arguments
@@ -250,15 +251,7 @@ class Variable(Operand):
         return result
 
     def _assign_slice(self, key: Any, value: TensorLike, name: str | None = None) -> Operand:
-        """Writes to a slice, and gives the new value of the whole."""
-        value = convert(value, self.dtype, near=[self])
-        bounds, masks = slice_arguments(self, key)
-        with self.on_its_device():
-            if not self.is_resource:
-                return apply("StridedSliceAssign", (self, *bounds, value), masks, name)
-            update = apply("ResourceStridedSliceAssign", (self, *bounds, value), masks, name)
-        with target_of([self]).control_dependencies([update]):
-            return self.read_value()
+        return assign_slice(self, *slice_arguments(self, key), value, name)
 
     def assign(
         self, value: TensorLike, use_locking: bool | None = None, name: str | None = None, read_value: bool = True
@@ -468,3 +461,17 @@ def _reading_initial_values(initial: Output) -> Operand:
     for original in replaced:
         graph.rely_on(original)
     return replaced.get(initial, initial)
+
+
+def assign_slice(
+    variable: Variable, bounds: Sequence[TensorLike], masks: Attrs, value: TensorLike, name: str | None = None
+) -> Operand:
+    """Writes to the slice that the arguments of a strided slice op describe, and gives the new value of the whole."""
+    op_type = "ResourceStridedSliceAssign" if variable.is_resource else "StridedSliceAssign"
+    inputs = (variable, *bounds, convert(value, variable.dtype, near=[variable]))
+    with variable.on_its_device():
+        update: Operand = apply(op_type, inputs, masks, name)
+    if not variable.is_resource:
+        return update
+    with target_of([variable]).control_dependencies([update]):
+        return variable.read_value()

@@ -1,3 +1,4 @@
+from . import bitwise as bitwise
 from . import losses as losses
 from . import math as math
 from . import nn as nn

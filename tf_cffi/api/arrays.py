@@ -19,10 +19,14 @@ from ..dispatch import constant, peek_constant
 from .arguments import are_ints, as_operand, either, named, required, static_axes
 
 broadcast_to = ops.broadcast_to
+identity_n = ops.identity_n
 reshape = ops.reshape
 reverse = ops.reverse_v2
+roll = ops.roll
+shape_n = ops.shape_n
 stop_gradient = ops.stop_gradient
 tile = ops.tile
+unravel_index = ops.unravel_index
 
 
 def identity(input: TensorLike, name: str | None = None) -> Operand:
@@ -54,6 +58,11 @@ def rank(input: TensorLike, name: str | None = None) -> Operand:
     if input.static_shape is not None:
         return constant(len(input.static_shape), dtypes.int32, name, near=(input,))
     return ops.rank(input, name)
+
+
+def broadcast_dynamic_shape(shape_x: TensorLike, shape_y: TensorLike) -> Operand:
+    """The shape that tensors of these two shapes broadcast to."""
+    return ops.broadcast_args(shape_x, shape_y)
 
 
 def transpose(
@@ -163,3 +172,26 @@ def pad(
         sizes = zip(tensor.static_shape, paddings, strict=True)
         result.set_shape([size + sum(pair) if size is not None and are_ints(pair) else None for size, pair in sizes])
     return result
+
+
+def reverse_sequence(
+    input: TensorLike,
+    seq_lengths: TensorLike,
+    seq_axis: int | None = None,
+    batch_axis: int | None = None,
+    name: str | None = None,
+) -> Operand:
+    """`input` with the first `seq_lengths[i]` steps along `seq_axis` reversed, for each `i` along `batch_axis` (0)."""
+    return ops.reverse_sequence(input, seq_lengths, required("seq_axis", seq_axis), batch_axis, name)
+
+
+def space_to_batch(
+    input: TensorLike, block_shape: TensorLike, paddings: TensorLike, name: str | None = None
+) -> Operand:
+    """Pads the axes after the first, and makes a batch element of each position within a block of `block_shape`."""
+    return ops.space_to_batch_nd(input, block_shape, paddings, name)
+
+
+def batch_to_space(input: TensorLike, block_shape: TensorLike, crops: TensorLike, name: str | None = None) -> Operand:
+    """The inverse of `space_to_batch`. An int as `block_shape` stands for a square."""
+    return ops.batch_to_space_nd(input, [block_shape] * 2 if isinstance(block_shape, int) else block_shape, crops, name)

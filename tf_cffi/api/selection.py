@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 
 import numpy as np
@@ -12,9 +13,10 @@ from ..core.operands.indexing import masked
 from ..core.operands.operand import Operand
 from ..core.operands.target import TensorLike
 from ..core.shapes import Shape, compatible, is_known
-from ..dispatch import beside, constant_value, convert, convert_all
+from ..dispatch import apply, beside, constant_value, convert, convert_all
+from ..variables import Variable, assign_slice
 from . import arrays
-from .arguments import along, as_indices, as_operand, named, rank_of, static_axes
+from .arguments import along, are_ints, as_indices, as_operand, named, rank_of, static_axes
 from .assertions import checked
 from .casting import cast
 from .linear_algebra import clip_by_norm
@@ -27,6 +29,38 @@ _AMBIGUOUS = (
 def slice(input_: TensorLike, begin: TensorLike, size: TensorLike, name: str | None = None) -> Operand:
     """The block of `size` elements that starts at `begin`; a size of -1 reaches to the end."""
     return ops.slice(input_, begin, size, name)
+
+
+def strided_slice(
+    input_: TensorLike,
+    begin: TensorLike,
+    end: TensorLike,
+    strides: TensorLike | None = None,
+    begin_mask: int = 0,
+    end_mask: int = 0,
+    ellipsis_mask: int = 0,
+    new_axis_mask: int = 0,
+    shrink_axis_mask: int = 0,
+    var: Variable | None = None,
+    name: str | None = None,
+) -> Operand:
+    """`input_[begin[0]:end[0]:strides[0], ...]`, where bit `i` of a mask gives entry `i` another meaning.
+
+    With `var`, the result has an `assign` method, which writes to the same slice of that variable.
+    """
+    if strides is None:
+        strides = [1] * len(begin) if are_ints(begin) else ops.ones_like(as_operand(begin, input_, end))
+    masks = {
+        "begin_mask": begin_mask,
+        "end_mask": end_mask,
+        "ellipsis_mask": ellipsis_mask,
+        "new_axis_mask": new_axis_mask,
+        "shrink_axis_mask": shrink_axis_mask,
+    }
+    result: Operand = apply("StridedSlice", (input_, begin, end, strides), masks, name)
+    if var is not None:
+        vars(result)["assign"] = functools.partial(assign_slice, var, (begin, end, strides), masks)
+    return result
 
 
 def gather(

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Sequence
 
 from ... import ops
 from ...core import dtypes
+from ...core.dtypes import DTypeLike
 from ...core.graph.defaults import get_default_graph
 from ...core.operands import operators
 from ...core.operands.conversion import dtype_of
 from ...core.operands.operand import Operand
 from ...core.operands.target import TensorLike
-from ...dispatch import convert_all
+from ...core.shapes import ShapeLike
+from ...dispatch import convert, convert_all
 from ..arguments import as_operand, named, within_shape
 
 acos = ops.acos
@@ -49,7 +52,9 @@ logical_or = ops.logical_or
 maximum = ops.maximum
 minimum = ops.minimum
 multiply = ops.mul
+multiply_no_nan = ops.mul_no_nan
 negative = ops.neg
+nextafter = ops.next_after
 pow = ops.pow
 realdiv = ops.real_div
 reciprocal = ops.reciprocal
@@ -60,12 +65,18 @@ sign = ops.sign
 sin = ops.sin
 sinh = ops.sinh
 softplus = ops.softplus
+softsign = ops.softsign
 sqrt = ops.sqrt
 square = ops.square
 squared_difference = ops.squared_difference
 subtract = ops.sub
 tan = ops.tan
 tanh = ops.tanh
+truncatediv = ops.truncate_div
+truncatemod = ops.truncate_mod
+xdivy = ops.xdivy
+xlog1py = ops.xlog1py
+xlogy = ops.xlogy
 
 
 def add(x: TensorLike, y: TensorLike, name: str | None = None) -> Operand:
@@ -79,6 +90,48 @@ def add_n(inputs: Iterable[TensorLike], name: str | None = None) -> Operand:
     if not terms:
         raise ValueError("add_n needs at least one tensor")
     return named(terms[0], name) if len(terms) == 1 else ops.add_n(terms, name)
+
+
+def accumulate_n(
+    inputs: Iterable[TensorLike],
+    shape: ShapeLike = None,
+    tensor_dtype: DTypeLike | None = None,
+    name: str | None = None,
+) -> Operand:
+    """`add_n`, which also checks the `shape` and the dtype of the terms."""
+    total = add_n(inputs, name)
+    if tensor_dtype is not None and total.dtype != tensor_dtype:
+        raise TypeError(f"tensor_dtype is {dtypes.as_dtype(tensor_dtype).name}, but the terms are {total.dtype.name}")
+    if shape is not None:
+        total.set_shape(shape)
+    return total
+
+
+def scalar_mul(scalar: TensorLike, x: TensorLike, name: str | None = None) -> Operand:
+    """`scalar * x`, which keeps `IndexedSlices` sparse."""
+    x = as_operand(x, scalar)
+    if not isinstance(scalar, (int, float)):
+        scalar = convert(scalar, x.dtype, near=(x,))
+        if scalar.static_shape != ():
+            raise ValueError(f"scalar_mul needs a scalar, not a factor of shape {scalar.static_shape}")
+    return x.with_values(lambda values: ops.mul(scalar, values, name))
+
+
+def polyval(coeffs: Sequence[TensorLike], x: TensorLike, name: str | None = None) -> Operand:
+    """The polynomial with these coefficients, from the highest power down, at `x`."""
+    if not isinstance(coeffs, (list, tuple)):
+        raise ValueError(f"coeffs must be a list, not {type(coeffs).__name__}: tf.unstack makes one of a tensor")
+    if not coeffs:
+        return ops.zeros_like(x, name)
+    x, total, *rest = convert_all(x, *coeffs)
+    for coefficient in rest:
+        total = ops.add_v2(coefficient, ops.mul(total, x))
+    return named(total, name)
+
+
+def log_sigmoid(x: TensorLike, name: str | None = None) -> Operand:
+    """`log(sigmoid(x))`, without its underflow."""
+    return ops.neg(ops.softplus(ops.neg(x)), name)
 
 
 def truediv(x: TensorLike, y: TensorLike, name: str | None = None) -> Operand:
@@ -95,6 +148,11 @@ def div_no_nan(x: TensorLike, y: TensorLike, name: str | None = None) -> Operand
 
 
 divide_no_nan = div_no_nan
+
+
+def reciprocal_no_nan(x: TensorLike, name: str | None = None) -> Operand:
+    """`1 / x`, but 0 where `x` is 0."""
+    return ops.div_no_nan(1, x, name)
 
 
 def div(x: TensorLike, y: TensorLike, name: str | None = None) -> Operand:
@@ -161,6 +219,14 @@ def imag(input: TensorLike, name: str | None = None) -> Operand:
     """The imaginary part, which is zero for real numbers."""
     input = as_operand(input)
     return ops.imag(input, input.dtype.real_dtype, name) if input.dtype.is_complex else ops.zeros_like(input, name)
+
+
+def angle(input: TensorLike, name: str | None = None) -> Operand:
+    """The argument of a complex number, in radians. For a real number it is pi below zero, and 0 elsewhere."""
+    input = as_operand(input)
+    if input.dtype.is_complex:
+        return ops.angle(input, input.dtype.real_dtype, name)
+    return ops.mul(ops.cast(input < 0, input.dtype), math.pi, name)
 
 
 def conj(x: TensorLike, name: str | None = None) -> Operand:

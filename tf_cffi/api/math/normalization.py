@@ -18,17 +18,17 @@ from .reductions import reduce_sum
 
 def softmax(logits: TensorLike, axis: int | None = None, name: str | None = None, dim: int | None = None) -> Operand:
     """`exp(logits)`, scaled to sum to 1 along `axis`, by default the last one."""
-    return _along_axis(ops.softmax, as_operand(logits), either("axis", axis, "dim", dim), name)
+    return along_axis(ops.softmax, as_operand(logits), either("axis", axis, "dim", dim), name)
 
 
 def log_softmax(
     logits: TensorLike, axis: int | None = None, name: str | None = None, dim: int | None = None
 ) -> Operand:
     """The logarithm of `softmax`, without its underflow."""
-    return _along_axis(ops.log_softmax, as_operand(logits), either("axis", axis, "dim", dim), name)
+    return along_axis(ops.log_softmax, as_operand(logits), either("axis", axis, "dim", dim), name)
 
 
-def _along_axis(function: Callable[..., Operand], x: Operand, axis: int | Operand | None, name: str | None) -> Operand:
+def along_axis(function: Callable[..., Operand], x: Operand, axis: int | Operand | None, name: str | None) -> Operand:
     """Applies a function of the last axis to another one."""
     if axis is None or (not isinstance(axis, Operand) and axis == -1):
         return function(x, name)

@@ -1,4 +1,4 @@
-"""The largest elements along the last axis."""
+"""The largest elements along the last axis, and orders of elements."""
 
 from __future__ import annotations
 
@@ -8,6 +8,8 @@ from ...core.dtypes import DTypeLike
 from ...core.operands.operand import Operand
 from ...core.operands.target import TensorLike
 from ...dispatch import Results
+
+invert_permutation = ops.invert_permutation
 
 
 def top_k(

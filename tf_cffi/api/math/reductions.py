@@ -88,6 +88,14 @@ reduce_any = _reduction("reduce_any", "Whether any element is true", ops.any)
 reduce_logsumexp = _reduction("reduce_logsumexp", "`log(sum(exp(x)))`, without overflow,", _logsumexp)
 reduce_variance = _reduction("reduce_variance", "The population variance", _variance)
 reduce_std = _reduction("reduce_std", "The population standard deviation", _deviation)
+_euclidean_norm = _reduction("reduce_euclidean_norm", "The Euclidean norm", ops.euclidean_norm)
+
+
+def reduce_euclidean_norm(
+    input_tensor: TensorLike, axis: TensorLike | None = None, keepdims: bool = False, name: str | None = None
+) -> Operand:
+    """The root of the sum of squares along `axis`, by default along all axes. `keepdims` keeps them with length 1."""
+    return _euclidean_norm(input_tensor, axis, keepdims, name)
 
 
 def count_nonzero(
@@ -106,6 +114,14 @@ def count_nonzero(
     nonzero = x if x.dtype.is_bool else ops.not_equal(x, b"" if x.dtype is dtypes.string else 0)
     count = reduce_sum(ops.cast(nonzero, dtypes.int64), axis, keepdims, keep_dims=keep_dims)
     return cast(count, dtype, name)
+
+
+def zero_fraction(value: TensorLike, name: str | None = None) -> Operand:
+    """The share of the elements that are zero, as float32. It is NaN if there are none at all."""
+    value = as_operand(value)
+    size = ops.size(value, dtypes.int64)
+    zeros = size - count_nonzero(value)
+    return ops.real_div(ops.cast(zeros, dtypes.float32), ops.cast(size, dtypes.float32), name)
 
 
 def argmax(
@@ -144,3 +160,10 @@ def cumprod(
 ) -> Operand:
     """Running products along `axis`. With `exclusive`, each leaves out its own element."""
     return ops.cumprod(x, axis, exclusive, reverse, name)
+
+
+def cumulative_logsumexp(
+    x: TensorLike, axis: TensorLike = 0, exclusive: bool = False, reverse: bool = False, name: str | None = None
+) -> Operand:
+    """`log(cumsum(exp(x)))`, without overflow."""
+    return ops.cumulative_logsumexp(x, axis, exclusive, reverse, name)

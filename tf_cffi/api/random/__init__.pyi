@@ -1,8 +1,16 @@
 from .distributions import categorical as categorical
+from .distributions import gamma as gamma
 from .distributions import log_uniform_candidate_sampler as log_uniform_candidate_sampler
 from .distributions import multinomial as multinomial
 from .distributions import normal as normal
+from .distributions import poisson as poisson
 from .distributions import shuffle as shuffle
 from .distributions import truncated_normal as truncated_normal
 from .distributions import uniform as uniform
+from .distributions import uniform_candidate_sampler as uniform_candidate_sampler
 from .seeds import set_random_seed as set_random_seed
+from .seeds import set_seed as set_seed
+from .stateless import stateless_categorical as stateless_categorical
+from .stateless import stateless_normal as stateless_normal
+from .stateless import stateless_truncated_normal as stateless_truncated_normal
+from .stateless import stateless_uniform as stateless_uniform

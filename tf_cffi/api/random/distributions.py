@@ -23,6 +23,7 @@ _STATELESS = {
     "RandomShuffle": "StatelessShuffle",
 }
 _PHILOX = 1
+_SMALLEST_NORMAL = {dtypes.float16: 2.0**-14, dtypes.float64: 2.0**-1022}  # others have the exponents of float32
 
 
 def random_normal(
@@ -35,7 +36,7 @@ def random_normal(
 ) -> Operand:
     """Samples of a normal distribution."""
     with beside(shape, mean, stddev):
-        return _rescaled(_draw("RandomStandardNormal", seed, shape_input(shape), dtype=dtype), stddev, mean, name)
+        return rescaled(_draw("RandomStandardNormal", seed, shape_input(shape), dtype=dtype), stddev, mean, name)
 
 
 def truncated_normal(
@@ -48,7 +49,7 @@ def truncated_normal(
 ) -> Operand:
     """Samples of a normal distribution that lie within two standard deviations of the mean."""
     with beside(shape, mean, stddev):
-        return _rescaled(_draw("TruncatedNormal", seed, shape_input(shape), dtype=dtype), stddev, mean, name)
+        return rescaled(_draw("TruncatedNormal", seed, shape_input(shape), dtype=dtype), stddev, mean, name)
 
 
 def random_uniform(
@@ -68,11 +69,7 @@ def random_uniform(
     with beside(shape, minval, maxval):
         if dtype.is_integer:
             return _draw("RandomUniformInt", seed, shape_input(shape), convert(minval, dtype), maxval, name=name)
-        samples = _draw("RandomUniform", seed, shape_input(shape), dtype=dtype)
-        if _is_number(minval, 0):
-            return _rescaled(samples, maxval, 0, name)
-        lowest = convert(minval, dtype)
-        return _rescaled(samples, ops.sub(maxval, lowest), lowest, name)
+        return stretched(_draw("RandomUniform", seed, shape_input(shape), dtype=dtype), minval, maxval, name)
 
 
 def random_shuffle(value: TensorLike, seed: int | None = None, name: str | None = None) -> Operand:
@@ -104,6 +101,41 @@ def categorical(
     return multinomial(logits, num_samples, seed, name, dtype)
 
 
+def gamma(
+    shape: TensorLike,
+    alpha: TensorLike,
+    beta: TensorLike | None = None,
+    dtype: DTypeLike = dtypes.float32,
+    seed: int | None = None,
+    name: str | None = None,
+) -> Operand:
+    """Samples of gamma distributions with concentration `alpha` and rate `beta` (1), whose axes follow `shape`."""
+    dtype = as_dtype(dtype)
+    with beside(shape, alpha, beta):
+        alpha = convert(alpha, dtype)
+        if beta is not None:
+            beta = convert(beta, dtype)
+            if beta.static_shape != ():
+                alpha = alpha + ops.zeros_like(beta)  # each rate gets samples of its own
+        pair = seeds(target_of(()), seed, ("RandomGamma", dtype))
+        samples = ops.random_gamma(shape_input(shape), alpha, *pair)
+        # A sample that underflows to 0 would lie outside the distribution.
+        return ops.maximum(_SMALLEST_NORMAL.get(dtype, 2.0**-126), samples if beta is None else samples / beta, name)
+
+
+def poisson(
+    shape: TensorLike,
+    lam: TensorLike,
+    dtype: DTypeLike = dtypes.float32,
+    seed: int | None = None,
+    name: str | None = None,
+) -> Operand:
+    """Samples of Poisson distributions with the rates `lam`, whose axes follow `shape`."""
+    lam, dtype = convert(lam, near=(shape,)), as_dtype(dtype)
+    pair = seeds(target_of((lam,)), seed, ("RandomPoissonV2", lam.dtype, dtype))
+    return ops.random_poisson_v2(shape_input(shape), lam, *pair, dtype, name)
+
+
 def _draw(op_type: str, seed: int | None, *inputs: TensorLike, name: str | None = None, **attrs: object) -> Operand:
     target = target_of(inputs)
     first, second = seeds(target, seed)
@@ -121,10 +153,19 @@ def _is_number(value: TensorLike, number: int) -> bool:
     return isinstance(value, (int, float)) and value == number
 
 
-def _rescaled(samples: Operand, scale: TensorLike, offset: TensorLike, name: str | None) -> Operand:
+def rescaled(samples: Operand, scale: TensorLike, offset: TensorLike, name: str | None) -> Operand:
+    """`samples * scale + offset`, with no op for a scale of 1 or an offset of 0."""
     if not _is_number(offset, 0):
-        return ops.add_v2(_rescaled(samples, scale, 0, None), offset, name)
+        return ops.add_v2(rescaled(samples, scale, 0, None), offset, name)
     return named(samples, name) if _is_number(scale, 1) else ops.mul(samples, scale, name)
+
+
+def stretched(samples: Operand, minval: TensorLike, maxval: TensorLike, name: str | None) -> Operand:
+    """Samples between 0 and 1, moved to lie between `minval` and `maxval`."""
+    if _is_number(minval, 0):
+        return rescaled(samples, maxval, 0, name)
+    lowest = convert(minval, samples.dtype, near=(samples,))
+    return rescaled(samples, ops.sub(maxval, lowest), lowest, name)
 
 
 def log_uniform_candidate_sampler(
@@ -137,11 +178,38 @@ def log_uniform_candidate_sampler(
     name: str | None = None,
 ) -> Results:
     """Classes drawn by Zipf's law, and how often each true and each drawn class is expected in such a draw."""
+    return _candidates("LogUniformCandidateSampler", true_classes, num_true, num_sampled, unique, range_max, seed, name)
+
+
+def uniform_candidate_sampler(
+    true_classes: TensorLike,
+    num_true: int,
+    num_sampled: int,
+    unique: bool,
+    range_max: int,
+    seed: int | None = None,
+    name: str | None = None,
+) -> Results:
+    """As `log_uniform_candidate_sampler`, but all classes are equally likely."""
+    return _candidates("UniformCandidateSampler", true_classes, num_true, num_sampled, unique, range_max, seed, name)
+
+
+def _candidates(
+    op_type: str,
+    true_classes: TensorLike,
+    num_true: int,
+    num_sampled: int,
+    unique: bool,
+    range_max: int,
+    seed: int | None,
+    name: str | None,
+) -> Results:
     if unique and num_sampled > range_max:
         raise ValueError(f"Cannot draw {num_sampled} different classes out of {range_max}")
-    settings = num_true, num_sampled, unique, range_max
-    pair = seeds(target_of((true_classes,)), seed, ("LogUniformCandidateSampler", *settings))
-    return ops.log_uniform_candidate_sampler(true_classes, *settings, *pair, name)
+    attrs = {"num_true": num_true, "num_sampled": num_sampled, "unique": unique, "range_max": range_max}
+    attrs["seed"], attrs["seed2"] = seeds(target_of((true_classes,)), seed, (op_type, *attrs.values()))
+    results: Results = apply(op_type, (true_classes,), attrs, name)
+    return results
 
 
 normal, shuffle, uniform = random_normal, random_shuffle, random_uniform

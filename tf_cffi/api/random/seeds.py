@@ -46,6 +46,9 @@ def set_random_seed(seed: int | None) -> None:
         numbering.of_kernels.clear()
 
 
+set_seed = set_random_seed
+
+
 def seeds(target: Target, op_seed: int | None, kernel: Hashable = None, is_node: bool = True) -> tuple[int, int]:
     """The `seed` and `seed2` of an op for `target`. Two zeros ask for different numbers every time.
 
