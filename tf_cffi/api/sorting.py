@@ -57,7 +57,7 @@ def searchsorted(
     out_type: DTypeLike = dtypes.int32,
     name: str | None = None,
 ) -> Operand:
-    """Where each value belongs in its row of `sorted_sequence`: to the "left" or "right" of the elements equal to it."""
+    """Where each value belongs in its row of `sorted_sequence`: to the "left" or "right" of its equals."""
     if side not in ("left", "right"):
         raise ValueError(f"side must be 'left' or 'right', not {side!r}")
     search = ops.lower_bound if side == "left" else ops.upper_bound
