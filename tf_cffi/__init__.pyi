@@ -163,6 +163,8 @@ from .api.math.reductions import reduce_prod as reduce_prod
 from .api.math.reductions import reduce_std as reduce_std
 from .api.math.reductions import reduce_sum as reduce_sum
 from .api.math.reductions import reduce_variance as reduce_variance
+from .api.ragged_tensor import RaggedTensor as RaggedTensor
+from .api.ragged_tensor import RaggedTensorSpec as RaggedTensorSpec
 from .api.random.distributions import multinomial as multinomial
 from .api.random.distributions import random_normal as random_normal
 from .api.random.distributions import random_shuffle as random_shuffle
@@ -192,6 +194,9 @@ from .api.sequences import pad_sequences as pad_sequences
 from .api.sorting import argsort as argsort
 from .api.sorting import searchsorted as searchsorted
 from .api.sorting import sort as sort
+from .api.sparse_tensor import SparseTensor as SparseTensor
+from .api.sparse_tensor import SparseTensorSpec as SparseTensorSpec
+from .api.sparse_tensor import sparse_placeholder as sparse_placeholder
 from .api.variable_scopes import AUTO_REUSE as AUTO_REUSE
 from .api.variable_scopes import VariableScope as VariableScope
 from .api.variable_scopes import get_variable as get_variable
@@ -213,11 +218,12 @@ from .autodiff.symbolic import gradients as gradients
 from .autodiff.tape import GradientTape as GradientTape
 from .control.branches import cond as cond
 from .control.branches import switch_case as switch_case
-from .control.functions import TensorSpec as TensorSpec
 from .control.functions import function as function
 from .control.loops import while_loop as while_loop
 from .control.map_and_scan import map_fn as map_fn
 from .control.map_and_scan import scan as scan
+from .core.composite_values import RaggedValue as RaggedValue
+from .core.composite_values import SparseValue as SparseValue
 from .core.dtypes import DType as DType
 from .core.dtypes import as_dtype as as_dtype
 from .core.dtypes import bfloat16 as bfloat16
@@ -273,6 +279,7 @@ from .core.native.protos import RunOptions as RunOptions
 from .core.operands.operand import Operand as Operand
 from .core.session.session import Session as Session
 from .core.session.session import get_default_session as get_default_session
+from .core.specs import TensorSpec as TensorSpec
 from .core.tensor import Tensor as Tensor
 from .core.tensor import eager as eager
 from .core.tensor import from_dlpack as from_dlpack
@@ -282,8 +289,6 @@ from .dispatch import is_constant as is_constant
 from .dispatch.op_libraries import load_op_library as load_op_library
 from .dispatch.op_libraries import load_pluggable_device as load_pluggable_device
 from .graphdef.importing import import_graph_def as import_graph_def
-from .models.composite import RaggedValue as RaggedValue
-from .models.composite import SparseValue as SparseValue
 from .models.examples import encode_example as encode_example
 from .models.exporting.saving import save as save
 from .models.freezing import freeze as freeze

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from .. import ops
-from ..control.composite import Composite
 from ..core import dtypes, shapes
 from ..core.dtypes import DType
 from ..core.graph.body import outside_blocks
 from ..core.native import protos
+from ..core.operands.composite import Composite
 from ..core.operands.conversion import index_dtype
 from ..core.operands.operand import Operand
 from ..core.operands.target import TensorLike
@@ -22,7 +22,7 @@ from ..dispatch import constant, constant_value, convert
 _MOST_TERMS = 8
 
 
-class IndexedSlices(Composite):
+class IndexedSlices(Composite, Operand):
     """A tensor of `dense_shape` whose row `indices[i]` has `values[i]` added to it. An index may repeat.
 
     Optimizers update just those rows. As an op's input or a fetch it is the dense tensor.

@@ -9,13 +9,13 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, cast
 
 from .. import ops
-from ..control.composite import from_parts, parts_of
 from ..core import dtypes, nest
 from ..core.graph.body import Body, outermost
 from ..core.graph.graph import Graph
 from ..core.graph.operation import Output
 from ..core.opdefs.definitions import Call, op_def
 from ..core.operands import scopes
+from ..core.operands.composite import from_parts, parts_of
 from ..core.operands.conversion import operands_in
 from ..core.operands.operand import Operand
 from ..core.operands.target import Target, TensorLike

@@ -13,9 +13,10 @@ import numpy as np
 from numpy.lib.format import read_array
 
 from ..core import dtypes, shapes
+from ..core.composite_values import RaggedValue, SparseValue
 from ..core.graph.operation import Output
 from ..core.operands.target import TensorLike
-from ..models.composite import Edges, RaggedValue, SparseValue
+from ..models.composite import Edges
 from .npz_files import read_archive
 
 _SUFFIXES = (".npy", ".npz", ".json")

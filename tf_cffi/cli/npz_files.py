@@ -15,7 +15,7 @@ from numpy.lib.format import read_array, write_array
 
 from ..core import dtypes
 from ..core.arrays import Array
-from ..models.composite import RaggedValue, SparseValue
+from ..core.composite_values import RaggedValue, SparseValue
 
 
 def dense_parts(key: str, value: object) -> Iterator[tuple[str, Array]]:

@@ -12,8 +12,8 @@ import numpy as np
 
 from ..core import dtypes, nest
 from ..core.arrays import Array
+from ..core.composite_values import RaggedValue, SparseValue
 from ..core.shapes import Shape
-from ..models.composite import RaggedValue, SparseValue
 from .flow import Flow, Step, downstream
 from .outline import Entry, Outline, Port, Spec, dtype_name
 

@@ -15,13 +15,13 @@ from ..core.dtypes import DType
 from ..core.graph.body import Body
 from ..core.graph.graph import Graph
 from ..core.graph.operation import Operation, Output
+from ..core.operands.composite import Composite, covering, from_parts, parts_of
 from ..core.operands.conversion import operands_in
 from ..core.operands.operand import Operand
 from ..core.operands.target import TensorLike
 from ..core.shapes import Shape
 from ..core.tensor import Tensor
 from ..dispatch import apply_traced, constant, convert, graph_of
-from .composite import Composite, from_parts, parts_of
 
 
 def lowering(body: Body) -> dict[str, bool]:
@@ -194,11 +194,11 @@ def _add_result(bodies: Sequence[Body], leaves: Sequence[Any], results: list[lis
             if leaf is not None:
                 body.as_operation(leaf)  # if it is from outside, the branches wait for it
         return leaves[0]
-    kinds = {tuple([part.dtype for part in parts_of(leaf)]) if isinstance(leaf, Composite) else None for leaf in leaves}
+    kinds = {(type(x), *[part.dtype for part in x.parts]) if isinstance(x, Composite) else None for x in leaves}
     if len(kinds) == 1 and None not in kinds:  # composites that match stay as they are
         for parts in zip(*map(parts_of, leaves), strict=True):
             _add_result(bodies, parts, results, name)
-        return leaves[0]
+        return covering(leaves)
     dtype = next((operand.dtype for operand in operands_in(leaves)), None)
     for body, leaf, converted in zip(bodies, leaves, results, strict=True):
         with body.tracing():

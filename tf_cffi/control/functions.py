@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import functools
 import inspect
 import threading
@@ -13,42 +12,23 @@ from typing import Any, NamedTuple, overload
 from .. import ops
 from ..api.arguments import either
 from ..core import dtypes, nest, shapes
-from ..core.dtypes import DType, DTypeLike
+from ..core.dtypes import DType
 from ..core.graph.body import Body, is_compiled, outermost
 from ..core.graph.operation import Operation, Output
 from ..core.operands import scopes
+from ..core.operands.composite import Composite, CompositeSpec, from_parts, parts_of, spec_of
 from ..core.operands.operand import Operand
 from ..core.operands.target import Target, TensorLike, shape_of
-from ..core.shapes import Shape, ShapeLike
+from ..core.shapes import Shape
+from ..core.specs import Spec, TensorSpec
 from ..core.tensor import EAGER, Tensor
-from ..core.tensor_shape import TensorShape, public_shape
 from ..dispatch import convert, target_of
 from ..variables import Variable
-from .composite import from_parts, parts_of
 from .trace_keys import is_tensor, key_of
 from .traces import Trace
 
 MAX_TRACES = 64
 _METHODS_ATTRIBUTE = "_traced_methods"  # where an object of the user's holds its `_Methods`
-
-
-@dataclasses.dataclass(frozen=True, init=False, repr=False)
-class TensorSpec:
-    """The dtype and static shape of an argument."""
-
-    static_shape: Shape
-    dtype: DType
-    name: str | None
-
-    def __init__(self, shape: ShapeLike, dtype: DTypeLike = dtypes.float32, name: str | None = None) -> None:
-        self.__dict__.update(static_shape=shapes.as_shape(shape), dtype=dtypes.as_dtype(dtype), name=name)
-
-    @property
-    def shape(self) -> TensorShape:
-        return public_shape(self.static_shape)
-
-    def __repr__(self) -> str:
-        return f"TensorSpec(shape={self.static_shape}, dtype={self.dtype!r}, name={self.name!r})"
 
 
 class ConcreteFunction(NamedTuple):
@@ -83,7 +63,8 @@ def trace_function(function: Callable[[Any], Any], examples: Any, body: Body) ->
     def stand_in(leaf: Any) -> Any:
         if not _is_argument(leaf):
             return leaf
-        return from_parts(leaf, (body.argument(_dtype_of(part), _shape_of(part)) for part in parts_of(leaf)))
+        spec = spec_of(leaf) if isinstance(leaf, (Operand, Composite, Spec)) else _array_spec(leaf)
+        return from_parts(leaf, (body.argument(part.dtype, part.static_shape) for part in parts_of(spec)))
 
     with body.tracing():
         given = nest.map_structure(stand_in, examples)
@@ -120,11 +101,12 @@ class Function:
             raise TypeError(f"tf.function takes a function, not {python_function!r}")
         self._specs = [] if input_signature is None else nest.flatten(input_signature)
         if not isinstance(input_signature, list | tuple | None) or not all(
-            isinstance(spec, TensorSpec) for spec in self._specs
+            isinstance(spec, TensorSpec | CompositeSpec) for spec in self._specs
         ):
             raise TypeError(
                 f"input_signature is a list with a tf.TensorSpec for each argument, not {input_signature!r}"
             )
+        self._has_composites = any(isinstance(spec, CompositeSpec) for spec in self._specs)
         functools.update_wrapper(self, python_function, updated=())
         self.python_function, self.input_signature, self.jit_compile = python_function, input_signature, jit_compile
         self.name: str = getattr(python_function, "__name__", "function")
@@ -170,8 +152,11 @@ class Function:
             if values:
                 raise TypeError(f"{self.name} got tensors beyond its input signature")
             values = nest.flatten_like(declared, args[: len(declared)], "The input signature and the arguments")
+            specs = self._specs
+            if self._has_composites:
+                values, specs = self._taken_apart(values, variables), self._part_specs
             target = target_of(values + variables, EAGER)
-            arguments = [self._fitted(target, value, spec) for value, spec in zip(values, self._specs, strict=True)]
+            arguments = [self._fitted(target, value, spec) for value, spec in zip(values, specs, strict=True)]
         examples = args if declared is None else (*declared, *undeclared), kwargs
         if is_compiled(target):
             return self._inline(examples, arguments)
@@ -185,6 +170,18 @@ class Function:
     def _uncompiled(self) -> Function:
         """For tapes, because XLA cannot give out all that the gradient of a loop or a branch needs."""
         return Function(self.python_function, self.input_signature)
+
+    def _taken_apart(self, values: list[TensorLike], variables: list[Variable]) -> list[TensorLike]:
+        """The arguments, with the parts of each composite in its place."""
+        parts: list[TensorLike] = []
+        with target_of(values + variables, EAGER).as_default():
+            for value, spec in zip(values, self._specs, strict=True):
+                parts += spec.parts_from(value) if isinstance(spec, CompositeSpec) else [value]
+        return parts
+
+    @functools.cached_property
+    def _part_specs(self) -> list[TensorSpec]:
+        return [part for spec in self._specs for part in parts_of(spec)]
 
     def _fitted(self, target: Target, value: TensorLike, spec: TensorSpec) -> Operand:
         try:
@@ -269,15 +266,15 @@ def _argument(target: Target, value: TensorLike, dtype: DType | None) -> Operand
 
 
 def _is_argument(leaf: object) -> bool:
-    return isinstance(leaf, TensorSpec) or is_tensor(leaf)
+    return isinstance(leaf, Spec) or is_tensor(leaf)
 
 
 def _shape_of(leaf: Any) -> Shape:
     return leaf.static_shape if isinstance(leaf, TensorSpec) else shape_of(leaf)
 
 
-def _dtype_of(value: TensorLike) -> DType:
-    return value.dtype if isinstance(value, (Operand, TensorSpec)) else dtypes.from_numpy(value.dtype)
+def _array_spec(array: TensorLike) -> TensorSpec:
+    return TensorSpec(array.shape, dtypes.from_numpy(array.dtype))
 
 
 _NO_ARGUMENTS = key_of((), [], []), None

@@ -12,9 +12,10 @@ from ..core import nest, shapes
 from ..core.operands.conversion import operands_in
 from ..core.operands.operand import Operand
 from ..core.operands.target import TensorLike, shape_of
+from ..core.specs import TensorSpec
 from ..core.tensor import EAGER
 from ..dispatch import convert, target_of
-from .functions import TensorSpec, function
+from .functions import function
 from .loops import Loop, advance
 
 # Takes the state and one row of each sequence. Gives the next state, and the results for that row.

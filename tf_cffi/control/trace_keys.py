@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 
 from ..core import dtypes, nest
+from ..core.operands.composite import Composite
 from ..core.operands.operand import Operand
 from ..core.operands.target import TensorLike
 from ..core.tensor import Tensor
 from ..variables import Variable
-from .composite import Composite
 
 _EXACT = frozenset({int, bool, str, bytes, type(None)})  # equal values of one of these types cannot be told apart
 
 
 def is_tensor(value: object) -> bool:
-    return isinstance(value, (np.ndarray, np.generic, Operand)) and not isinstance(value, Variable)
+    return isinstance(value, (np.ndarray, np.generic, Operand, Composite)) and not isinstance(value, Variable)
 
 
 def key_of(
@@ -28,7 +28,8 @@ def key_of(
     kind: Any = type(value)
     if kind is Tensor or kind is np.ndarray or (kind is not tuple and is_tensor(value)):
         if isinstance(value, Composite):
-            return kind, key_of(value.parts, tensors, variables)
+            tensors += value.parts
+            return value.spec
         tensors.append(value)
         if isinstance(value, Operand):
             return value.dtype.enum, value.static_shape

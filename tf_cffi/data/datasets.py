@@ -12,7 +12,6 @@ import numpy as np
 
 from .. import ops
 from ..api.random.seeds import seeds
-from ..control.functions import TensorSpec
 from ..core import dtypes, nest, shapes
 from ..core.dtypes import DTypeLike
 from ..core.native.paths import local_path
@@ -20,6 +19,7 @@ from ..core.opdefs.definitions import op_def
 from ..core.operands.conversion import operands_in
 from ..core.operands.operand import Operand
 from ..core.operands.target import Target, TensorLike
+from ..core.specs import TensorSpec
 from ..core.tensor import EAGER, Tensor
 from ..core.traversal import reachable
 from ..dispatch import apply, constant_value, convert, target_of

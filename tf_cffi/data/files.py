@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ..control.functions import TensorSpec
 from ..core import dtypes
 from ..core.native.paths import local_path
 from ..core.operands.operand import Operand
+from ..core.specs import TensorSpec
 from ..core.tensor import Tensor
 from ..dispatch import apply
 from .datasets import Dataset

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from ..core.arrays import first_leaf
+from ..core.composite_values import SparseValue
 from ..core.graph.operation import Output
 from ..core.operands.target import TensorLike
-from .composite import Edges, SparseValue
+from .composite import Edges
 
 
 def _is_pandas(value: object, class_name: str) -> bool:

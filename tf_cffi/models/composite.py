@@ -1,35 +1,14 @@
-"""Sparse and ragged values: several arrays that stand for one."""
+"""The inputs and outputs of signatures, of which a sparse or ragged one is several edges."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
-import numpy as np
+from ..core.composite_values import RaggedValue, SparseValue  # stored pickles look for them here
 
-if TYPE_CHECKING:  # `tf-cffi show` needs these classes, but not the C library
+if TYPE_CHECKING:  # `tf-cffi show` needs this module, but not the C library
     from ..core.graph.operation import Output
-    from ..core.operands.target import TensorLike
-
-
-class SparseValue(NamedTuple):
-    """`values[i]` is the element at `indices[i]` of an array of `dense_shape`."""
-
-    indices: TensorLike
-    values: TensorLike
-    dense_shape: TensorLike
-
-
-class RaggedValue(NamedTuple):
-    """Row `i` is `values[row_splits[i]:row_splits[i + 1]]`. For deeper nesting, `values` is a RaggedValue too."""
-
-    values: TensorLike
-    row_splits: TensorLike
-
-    def to_list(self) -> list[Any]:
-        items = self.values.to_list() if isinstance(self.values, RaggedValue) else np.asarray(self.values).tolist()
-        return [items[start:end] for start, end in zip(self.row_splits[:-1], self.row_splits[1:], strict=True)]
-
 
 # What stands for one input or output of a signature: an Output, or a SparseValue, RaggedValue or tuple of them.
 Edges: TypeAlias = "Output | tuple[Edges, ...]"
@@ -45,35 +24,3 @@ def composed(kind: str, parts: Sequence[Edges]) -> Edges:
     for row_splits in reversed(splits):
         values = RaggedValue(values, row_splits)
     return values
-
-
-def _is_row(value: object) -> bool:
-    return type(value) in (list, tuple) or (isinstance(value, np.ndarray) and value.ndim > 0)
-
-
-def parts_like(template: Edges, value: TensorLike, key: str) -> Sequence[TensorLike]:
-    """The arrays of `value`, in the order in which `nest.flatten` gives the edges of `template`."""
-    if type(value) is np.ndarray and not isinstance(template, tuple):
-        return [value]
-    if type(value) is type(template) is SparseValue and (hasattr(value.indices, "target") or len(value.indices)):
-        return value
-    if isinstance(template, SparseValue):
-        if not isinstance(value, tuple) and all(hasattr(value, part) for part in SparseValue._fields):
-            value = value.indices, value.values, value.dense_shape
-        if not isinstance(value, tuple) or len(value) != 3:
-            raise TypeError(f"The input {key!r} is sparse: give a SparseValue(indices, values, dense_shape)")
-        indices, values, dense_shape = value
-        return [indices if len(indices) else np.empty((0, len(dense_shape)), np.int64), values, dense_shape]
-    if isinstance(template, RaggedValue):
-        if not hasattr(value, "row_splits"):
-            if not (_is_row(value) and all(map(_is_row, value))):
-                raise TypeError(f"The input {key!r} is ragged: give a list of rows or a RaggedValue")
-            value = RaggedValue([item for row in value for item in row], np.cumsum([0, *map(len, value)]))
-        return [*parts_like(template.values, value.values, key), value.row_splits]
-    if isinstance(template, tuple):
-        if not isinstance(value, tuple | list) or len(value) != len(template):
-            raise TypeError(f"The input {key!r} has {len(template)} components: give a value for each")
-        return list(value)
-    if isinstance(value, SparseValue | RaggedValue):
-        raise TypeError(f"The input {key!r} is dense, so it cannot take a {type(value).__name__}")
-    return [value]

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 
 from ..core import nest
+from ..core.composite_values import RaggedValue, SparseValue, parts_like
 from ..core.function_calls import referenced_names
 from ..core.graph import dependencies
 from ..core.graph.graph import Graph
@@ -24,7 +25,7 @@ from ..core.session.run_buffers import feed_array
 from ..core.session.session import Session, run_settings
 from ..core.tensor import Tensor
 from ..graphdef.inspection import PSEUDO_SIGNATURES, signature_function
-from .composite import Edges, RaggedValue, SparseValue, composed, parts_like
+from .composite import Edges, composed
 from .optimizing.optimizer import Optimizer
 
 if TYPE_CHECKING:

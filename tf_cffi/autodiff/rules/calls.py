@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ...control.composite import from_parts
 from ...control.functions import as_result, outputs_in
 from ...control.traces import Trace
 from ...core import dtypes
 from ...core.graph.body import Body
 from ...core.graph.operation import Output
 from ...core.operands import scopes
+from ...core.operands.composite import from_parts
 from ...core.operands.operand import Operand
 from ...core.operands.target import Target
 from ...dispatch import target_of

@@ -16,7 +16,8 @@ import pyarrow.csv
 
 from ...core import dtypes
 from ...core.arrays import Array
-from ...models.composite import Edges, RaggedValue, SparseValue
+from ...core.composite_values import RaggedValue, SparseValue
+from ...models.composite import Edges
 from .blocks import Column, listed
 from .cells import items_of
 

@@ -11,10 +11,11 @@ import numpy as np
 
 from ...core import dtypes, nest
 from ...core.arrays import Array
+from ...core.composite_values import RaggedValue, SparseValue
 from ...core.graph.dependencies import needed_ops
 from ...core.graph.operation import Output
 from ...core.operands.target import TensorLike
-from ...models.composite import Edges, RaggedValue, SparseValue
+from ...models.composite import Edges
 from ..model_calls import Call
 from .blocks import WHOLE_ROW, Block, Header, listed
 from .cells import CellReader, Cells, has_numbers, require_count

@@ -170,7 +170,7 @@ class Operation:
 class Output(Operand):
     """An edge of a graph: output number `index` of `op`. Outside traces it equals only itself, as a feed key."""
 
-    __slots__ = ("__weakref__", "_shape", "assign", "dtype", "index", "native", "op", "target")
+    __slots__ = ("__weakref__", "_shape", "assign", "dtype", "index", "native", "op", "sizes", "target")
 
     is_plain = True
     target: Graph
@@ -179,6 +179,7 @@ class Output(Operand):
     native: tuple[Pointer, int]
     _shape: Shape
     assign: Callable[..., Operand]  # set only on a slice of a variable, which it writes to
+    sizes: Shape  # set only on the dense shape of a sparse tensor: what is known of its elements
 
     def __new__(cls, op: Operation, index: int = 0) -> Output:
         if not 0 <= index < len(op.outputs):

@@ -19,9 +19,10 @@ from ..native import protos
 from ..native.bindings import buffer_bytes, empty_buffer, new_buffer
 from ..native.device_list import Device
 from ..operands import scopes
+from .composites import fed_parts, opened, prepare_whole
 from .connection import Connection, Guard
-from .plan import RunSettings, resolve
-from .preparing import Runner, prepare
+from .plan import RunSettings
+from .preparing import Runner
 
 if TYPE_CHECKING:
     from .partial import PartialRun, Step
@@ -152,7 +153,7 @@ class Session:
             raise TypeError(f"feed_dict maps tensors to values; it cannot be {type(feed_dict).__name__}")
         feed_dict = _without_tuple_keys(feed_dict)
         fetches, feeds = leaves if isinstance(leaves, tuple) else [leaves], tuple(feed_dict)
-        run = _cached(self._runners, (leaves, feeds), lambda: prepare(self.connection, fetches, feeds))
+        run = _cached(self._runners, (leaves, feeds), lambda: prepare_whole(self.connection, fetches, feeds))
         return run, feed_dict.values()
 
     def make_callable(
@@ -164,8 +165,8 @@ class Session:
         """
         if isinstance(feed_list, Output | str):
             raise TypeError("feed_list is a list of tensors, not a single one")
-        feeds = [resolve(self.graph, feed, "feed") for feed in feed_list or ()]
-        run = prepare(self.connection, nest.flatten(fetches), feeds)
+        feeds = list(feed_list or ())
+        run = prepare_whole(self.connection, nest.flatten(fetches), feeds)
         count, is_plain = len(feeds), not nest.is_nested(fetches)
         structure = nest.map_structure(lambda _: None, fetches)  # the caller may change theirs
 
@@ -190,14 +191,16 @@ class Session:
         """Starts a step whose feeds and fetches are given bit by bit, each once, to `partial_run`."""
         from .partial import PartialRun, Step  # most programs never need it
 
-        key = tuple(nest.flatten(fetches)), () if feeds is None else tuple(nest.flatten(feeds))
+        key = tuple(nest.flatten(opened(fetches))), () if feeds is None else tuple(nest.flatten(opened(feeds)))
         return PartialRun(_cached(self._steps, key, lambda: Step(self.connection, *key)))
 
     def partial_run(self, handle: PartialRun, fetches: object, feed_dict: Mapping[Any, object] | None = None) -> Any:
         if getattr(handle, "connection", None) is not self.connection:
             raise ValueError("The handle does not come from this session's partial_run_setup")
         feed_dict = _without_tuple_keys(feed_dict or {})
-        return nest.pack(fetches, handle.run(nest.flatten(fetches), list(feed_dict), feed_dict.values()))
+        fetches, feeds = opened(fetches), list(feed_dict)
+        values = fed_parts(feeds, feed_dict.values())
+        return nest.pack(fetches, handle.run(nest.flatten(fetches), nest.flatten(opened(feeds)), values))
 
     def list_devices(self) -> list[Device]:
         self.connection.require_handle()
@@ -245,8 +248,10 @@ def _cached(cache: dict[Hashable, T], key: Hashable, make: Callable[[], T]) -> T
     return made
 
 
-def _wrong_count(feeds: list[Output], values: tuple[object, ...]) -> TypeError:
-    return TypeError(f"Expected {len(feeds)} values ({[edge.name for edge in feeds]}), not {len(values)}")
+def _wrong_count(feeds: list[object], values: tuple[object, ...]) -> TypeError:
+    return TypeError(
+        f"Expected {len(feeds)} values ({[getattr(feed, 'name', feed) for feed in feeds]}), not {len(values)}"
+    )
 
 
 def _run_with_options(

@@ -5,18 +5,20 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from ...core import dtypes, nest, shapes
+from ...core.composite_values import RaggedValue, SparseValue
 from ...core.graph.graph import Graph
 from ...core.graph.operation import Output
 from ...core.native import protos
 from ...core.native.protos import Message
 from ...core.opdefs import attrs
+from ...core.operands.composite import CompositeArray
 from ...core.operands.target import TensorLike
 from ...core.session.plan import resolve
 from ...core.session.session import Session
 from ...graphdef.exporting import NodeAdder
 from ...graphdef.inspection import PSEUDO_SIGNATURES
 from ...variables import Variable
-from ..composite import Edges, RaggedValue, SparseValue
+from ..composite import Edges
 from ..signature import Signature
 
 # A Signature, or its inputs and outputs by key.
@@ -44,13 +46,13 @@ def as_signature(session: Session, name: str, signature: object) -> Signature:
 def _resolved(graph: Graph, key: str, value: object, role: str) -> Edges:
     if not isinstance(key, str) or not key:
         raise TypeError(f"The keys of a signature are names, not {key!r}")
+    if isinstance(value, CompositeArray):
+        value = value.as_value()
     if isinstance(value, SparseValue | RaggedValue):
         return type(value)(*[_resolved(graph, key, part, role) for part in value])
     edge = resolve(graph, value, role) if isinstance(value, Output | Variable | str) else None
     if not isinstance(edge, Output) or edge.dtype is dtypes.resource:
-        raise TypeError(
-            f"{key!r} must be an Output with a value, or a SparseValue or RaggedValue of such: {value!r:.200}"
-        )
+        raise TypeError(f"{key!r} must be an Output with a value, or a sparse or ragged tensor of such: {value!r:.200}")
     return edge
 
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from ...core import dtypes, nest, shapes
 from ...core.arrays import as_array, first_leaf, has_dtype
+from ...core.composite_values import RaggedValue, SparseValue
 from ...core.operands.operand import Operand
 from ...core.operands.target import TensorLike, shape_of
-from ..composite import RaggedValue, SparseValue
 from .traces import Slot, Trace
 
 # What it costs to make a tensor of a value: a trace for that very Python value costs nothing.

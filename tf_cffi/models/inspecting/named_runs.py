@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, cast
 
 from ...core import nest
+from ...core.composite_values import parts_like
 from ...core.graph import dependencies
 from ...core.graph.operation import Operation, Output
 from ...core.opdefs import traits
@@ -16,7 +17,6 @@ from ...core.session.helper_nodes import Element
 from ...core.session.plan import resolve
 from ...core.session.preparing import prepare
 from ...core.session.session import Session, run_settings
-from ..composite import parts_like
 from ..signature import Signature
 
 if TYPE_CHECKING:

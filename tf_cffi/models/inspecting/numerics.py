@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from ...core import nest
+from ...core.composite_values import parts_like
 from ...core.dtypes import DType
 from ...core.graph import dependencies
 from ...core.graph.operation import Operation, Output
@@ -18,7 +19,6 @@ from ...core.traversal import reachable
 from ...errors import NonFiniteError
 from ...graphdef.flat_graph import IDENTITIES, FlatGraph
 from ...graphdef.inner_names import shown_name
-from ..composite import parts_like
 from .interior import import_beside, kind_of_enclosure, ops_in_order, stand_in, within_old_control_flow
 from .loop_probes import Culprit, find_within
 from .tensor_summaries import TensorSummary, add_summary, can_be_summarized, may_be_non_finite

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from ...core import nest
+from ...core.composite_values import parts_like
 from ...core.graph.operation import Output
 from ...core.native import protos
 from ...core.native.bindings import buffer_bytes, empty_buffer, new_buffer
@@ -15,7 +16,6 @@ from ...core.operands.target import TensorLike
 from ...core.session.plan import RunSettings
 from ...core.session.preparing import prepare
 from ...core.session.profile import Profile
-from ..composite import parts_like
 
 if TYPE_CHECKING:
     from ..signature import Signature
