@@ -9,6 +9,7 @@ from . import train as train
 from .api import bitwise as bitwise
 from .api import losses as losses
 from .api import math as math
+from .api import nest as nest
 from .api import nn as nn
 from .api import random as random
 from .api.aliases import bool as bool
@@ -197,6 +198,12 @@ from .api.sorting import sort as sort
 from .api.sparse_tensor import SparseTensor as SparseTensor
 from .api.sparse_tensor import SparseTensorSpec as SparseTensorSpec
 from .api.sparse_tensor import sparse_placeholder as sparse_placeholder
+from .api.static_values import ensure_shape as ensure_shape
+from .api.static_values import executing_eagerly as executing_eagerly
+from .api.static_values import get_static_value as get_static_value
+from .api.static_values import is_tensor as is_tensor
+from .api.static_values import make_ndarray as make_ndarray
+from .api.static_values import make_tensor_proto as make_tensor_proto
 from .api.variable_scopes import AUTO_REUSE as AUTO_REUSE
 from .api.variable_scopes import VariableScope as VariableScope
 from .api.variable_scopes import get_variable as get_variable

@@ -1,14 +1,23 @@
-"""Whatever shares a name with `tf.compat.v1` takes all of its arguments, under their names and at their positions."""
+"""What shares a name with the official package takes all its arguments, under their names and at their positions."""
 
 import functools
 import inspect
+import operator
 from inspect import Parameter
+from pathlib import Path
 
 import pytest
 
 import tf_cffi as tf
 
-NAMESPACES = ("nn", "losses", "train", "data", "random", "math", "errors", "distribute")
+NAMESPACES = [name for name in tf.__all__ if name not in ("ops", "autodiff") and inspect.ismodule(getattr(tf, name))]
+# These follow TensorFlow 2, defaults included. All other names follow `tf.compat.v1`.
+SECOND_DIALECT = {
+    f"{namespace}.{name}".removeprefix("tf.")
+    for line in Path(__file__).with_name("tensorflow2_names.txt").read_text().splitlines()[1:]
+    for namespace, _, names in [line.partition(": ")]
+    for name in names.split()
+}
 # What `tf.compat.v1` has under another name.
 RENAMED = {
     "Output": "Tensor",
@@ -37,13 +46,13 @@ def parameters(owner, name):
     return found[1:] if inspect.isclass(owner) and not is_bound else found
 
 
-def namesakes(v1, namespace):
+def namesakes(official, namespace):
     """The name, our parameters and the official ones, for each function, class and method that both have."""
     module = getattr(tf, namespace) if namespace else tf
     for short_name in getattr(module, "__all__", dir(module)):
         name = f"{namespace}.{short_name}".lstrip(".")
         *path, official_name = RENAMED.get(name, name).split(".")
-        official_module = functools.reduce(getattr, path, v1)
+        official_module = functools.reduce(getattr, path, official if name in SECOND_DIALECT else official.compat.v1)
         ours, theirs = getattr(module, short_name), getattr(official_module, official_name, None)
         if short_name.startswith("_") or not callable(theirs) or hasattr(theirs, "DESCRIPTOR"):
             continue
@@ -71,11 +80,25 @@ def complaints(name, ours, theirs):
             yield f"needs {official.name} at position {position}"
         elif official.default is not Parameter.empty and by_name[official.name].default is Parameter.empty:
             yield f"needs a default for {official.name}"
+        elif name in SECOND_DIALECT and not is_same_default(by_name[official.name].default, official.default):
+            yield f"needs {official.default!r} as the default of {official.name}"
+
+
+def is_same_default(ours, theirs):
+    """Dtypes are of another class, and functions are our own."""
+    if hasattr(theirs, "as_datatype_enum"):
+        return theirs.name == getattr(ours, "name", None)
+    return callable(ours) if callable(theirs) and theirs is not Parameter.empty else ours == theirs
 
 
 @pytest.mark.parametrize("namespace", ["", *NAMESPACES])
 def test_every_namesake_takes_the_official_arguments(official, namespace):
-    pairs = list(namesakes(official.compat.v1, namespace))
+    pairs = list(namesakes(official, namespace))
     assert pairs
     found = [f"{name} {', '.join(wrong)}" for name, *pair in pairs if (wrong := list(complaints(name, *pair)))]
     assert not found, "\n".join(found)
+
+
+def test_every_name_of_the_second_dialect_exists():
+    for name in SECOND_DIALECT:
+        operator.attrgetter(name)(tf)

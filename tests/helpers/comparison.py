@@ -65,7 +65,7 @@ def evaluate(tf, case, inputs, known="shape"):
     graph, placeholders, results = build(tf, case, inputs, known)
     with tf.Session(graph=graph) as session:
         values = session.run(results, dict(zip(placeholders, inputs, strict=True)))
-    shapes = [r.shape if tf is tf_cffi else None if r.shape.rank is None else tuple(r.shape.as_list()) for r in results]
+    shapes = [None if r.shape.rank is None else tuple(r.shape.as_list()) for r in results]
     return [(value, result.dtype.name, shape) for value, result, shape in zip(values, results, shapes, strict=True)]
 
 

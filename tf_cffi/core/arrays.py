@@ -13,6 +13,7 @@ import numpy as np
 
 from . import dtypes
 from .dtypes import DType
+from .shapes import CheckedShape, is_known
 
 Array: TypeAlias = "np.ndarray[Any, np.dtype[Any]]"
 
@@ -39,6 +40,11 @@ def as_array(value: Any, dtype: DType | None = None, keeps_text: bool = False) -
     if kind is int and (dtype is None or dtype is dtypes.int32) and -(2**31) <= value < 2**31:
         return np.array(value, np.int32), dtypes.int32
 
+    if isinstance(value, CheckedShape):
+        if not is_known(value.static):
+            raise ValueError(f"Cannot make a tensor of the shape {value}, which is not fully known: use `tf.shape`")
+        sizes = np.array(value.static, np.int64)
+        return as_array(sizes, dtype or _default_dtype(sizes))
     leaf = first_leaf(value)
     if isinstance(leaf, (list, tuple)) and leaf:  # NumPy would try each of the paths, of which there may be 2**64
         raise ValueError("The value is not rectangular: its lists are nested more than 64 deep, or contain themselves")

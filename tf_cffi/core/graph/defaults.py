@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import threading
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from typing import Any, cast
 
@@ -42,10 +42,15 @@ def _graph_near(elements: Iterable[object]) -> Target:
     return scopes.body.get() or next(graphs, None) or scopes.block.get() or _process_graph()
 
 
+@contextlib.contextmanager
 def name_scope(
     name: str | None, default_name: str | None = None, values: Iterable[object] | None = None
-) -> AbstractContextManager[str]:
-    return _graph_near(values or ()).name_scope(default_name if name is None else name)
+) -> Iterator[str]:
+    name = default_name if name is None else name
+    with _graph_near(values or ()).name_scope(name) as prefix:
+        given = f"{scopes.given_prefix.get()}{name}/" if name and prefix != name else prefix
+        with scopes.setting(scopes.given_prefix, given):
+            yield prefix
 
 
 def device(device_name_or_function: scopes.DeviceRequest) -> AbstractContextManager[object]:

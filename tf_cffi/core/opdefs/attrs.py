@@ -13,7 +13,7 @@ import numpy as np
 
 from ... import errors
 from .. import dtypes, shapes
-from ..arrays import as_array
+from ..arrays import Array, as_array
 from ..native import protos
 from ..native.protos import Message
 
@@ -73,12 +73,17 @@ def _fill(message: Message, kind: str, value: Any) -> None:
         message.name = value if isinstance(value, str) else getattr(value, "name", value)
     else:
         array, dtype = (value.borrowed_array(), value.dtype) if _is_tensor(value) else as_array(value)
-        message.dtype = dtype.enum
-        shapes.fill_proto(message.tensor_shape, array.shape)
-        if dtype is dtypes.string:
-            message.string_val.extend(array.flat)
-        else:
-            message.tensor_content = array.tobytes()
+        fill_tensor(message, array, dtype)
+
+
+def fill_tensor(message: Message, array: Array, dtype: dtypes.DType) -> None:
+    """Makes an empty TensorProto hold an array that `as_array` returned."""
+    message.dtype = dtype.enum
+    shapes.fill_proto(message.tensor_shape, array.shape)
+    if dtype is dtypes.string:
+        message.string_val.extend(array.flat)
+    else:
+        message.tensor_content = array.tobytes()
 
 
 def encode(kind: str, value: Any, label: str) -> Message:
@@ -140,6 +145,8 @@ def add_to_key(attrs: Attrs, key: list[Any]) -> bool:
 
 def _frozen(value: Any, depth_left: int = 2) -> Any:
     """What tells a value from others of its type, or None if it can change."""
+    if isinstance(value, shapes.CheckedShape):
+        return (value.static,)
     if isinstance(value, (list, tuple)):
         if _INT.issuperset(map(type, value)):
             return tuple(value)

@@ -71,6 +71,8 @@ by_graph: ContextVar[Mapping[Target, Scope]] = ContextVar("scopes", default=Mapp
 block: ContextVar[Target | None] = ContextVar("block", default=None)
 # The function body being traced, which takes every op.
 body: ContextVar[Target | None] = ContextVar("body", default=None)
+# The names given to the open `tf.name_scope` blocks, before a graph has made them unique.
+given_prefix: ContextVar[str] = ContextVar("given_prefix", default="")
 session: ContextVar[Runner | None] = ContextVar("session", default=None)
 # Callbacks that see every applied op: gradient tapes.
 recorders: ContextVar[tuple[Recorder, ...]] = ContextVar("recorders", default=())
