@@ -3,6 +3,7 @@ from . import autodiff as autodiff
 from . import data as data
 from . import distribute as distribute
 from . import errors as errors
+from . import image as image
 from . import io as io
 from . import ops as ops
 from . import train as train

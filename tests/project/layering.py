@@ -13,6 +13,7 @@ LAYERS = [
     "cli __main__",
     "models train data distribute",
     "io",
+    "image",
     "checkpoint",
     "autodiff",
     "control",
