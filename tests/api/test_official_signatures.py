@@ -29,7 +29,7 @@ RENAMED = {
     "data.FixedLenFeature": "FixedLenFeature",
 }
 # Programs get these from the package and never call the class.
-NOT_CONSTRUCTED = {"Operation", "Output", "Tensor", "DType", "data.Dataset", "data.Iterator"}
+NOT_CONSTRUCTED = {"Operation", "Output", "Tensor", "DType", "RaggedTensor", "data.Dataset", "data.Iterator"}
 # From this position on the order is the one in docs/differences.md.
 OWN_ORDER_FROM = {"function": 2, "gradients": 3}
 POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
@@ -40,7 +40,11 @@ def parameters(owner, name):
     """Those that a caller passes to the attribute `name`: for a class, its constructor's, and never `self`."""
     function = getattr(owner, name)
     if inspect.isclass(function):
-        return parameters(function, "__init__")
+        return list(
+            inspect.signature(
+                function.__new__ if issubclass(function, tuple) else function.__init__
+            ).parameters.values()
+        )[1:]
     found = list(inspect.signature(function).parameters.values())
     is_bound = isinstance(inspect.getattr_static(owner, name, None), staticmethod) or inspect.ismethod(function)
     return found[1:] if inspect.isclass(owner) and not is_bound else found
