@@ -5,14 +5,17 @@ from . import distribute as distribute
 from . import errors as errors
 from . import image as image
 from . import io as io
+from . import linalg as linalg
 from . import ops as ops
 from . import train as train
+from .api import audio as audio
 from .api import bitwise as bitwise
 from .api import losses as losses
 from .api import math as math
 from .api import nest as nest
 from .api import nn as nn
 from .api import random as random
+from .api import signal as signal
 from .api.aliases import bool as bool
 from .api.aliases import double as double
 from .api.aliases import half as half

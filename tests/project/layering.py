@@ -16,6 +16,7 @@ LAYERS = [
     "image",
     "checkpoint",
     "autodiff",
+    "linalg",
     "control",
     "api",
     "variables",

@@ -1,0 +1,115 @@
+"""`tf.signal` and `tf.audio` against their official namesakes on generated arguments."""
+
+import pytest
+from helpers.generated_calls import COMPLEX, Call, Recipes
+
+recipes = Recipes(dialect=2)
+REAL = ("float32", "float64")
+
+
+def signal(draw, dtype, axes=1, shortest=1):
+    shape = (*draw.shape(0, 2), *(draw.integer(shortest, 12) for _ in range(axes)))
+    return draw.tensor(shape, dtype, finite=True)
+
+
+def size(draw, low, high):
+    return draw.maybe_fed(draw.integer(low, high))
+
+
+def with_window(tf, name):
+    """Window functions are passed by name, since each package has its own."""
+
+    def call(*arguments, window, **keywords):
+        if window == "inverse":
+            window_fn = tf.signal.inverse_stft_window_fn(arguments[2], tf.signal.hamming_window)
+        else:
+            window_fn = window and getattr(tf.signal, window)
+        return getattr(tf.signal, name.split(".")[1])(*arguments, window_fn=window_fn, **keywords)
+
+    return call
+
+
+@recipes.add("signal.fft signal.ifft signal.fft2d signal.ifft2d")
+def complex_transform(draw):
+    return Call(signal(draw, COMPLEX, draw.integer(1, 2)))
+
+
+@recipes.add("signal.rfft signal.irfft signal.rfft2d signal.irfft2d")
+def real_transform(draw):
+    axes = 2 if "2d" in draw.name else 1
+    lengths = [draw.integer(1, 14) for _ in range(axes)]
+    x = signal(draw, COMPLEX if "irfft" in draw.name else REAL, axes)
+    return Call(x, draw.choice(None, lengths, draw.fed(lengths, "int32"), [draw.maybe_fed(n) for n in lengths]))
+
+
+@recipes.add("signal.fftshift signal.ifftshift")
+def shift(draw):
+    x = draw.tensor(draw.shape(1))
+    return Call(x, draw.choice(None, draw.axis(x), (0,), [draw.axis(x), -1]))
+
+
+@recipes.add("signal.dct signal.idct")
+def cosine(draw):
+    x = signal(draw, REAL)
+    return Call(x, draw.integer(1, 4), draw.choice(None, None, draw.integer(1, 9)), norm=draw.choice(None, "ortho"))
+
+
+@recipes.add("signal.hann_window signal.hamming_window")
+def window(draw):
+    return Call(size(draw, 0, 9), draw.maybe_fed(draw.flag(), "bool"), draw.choice(*REAL, "float32", "int32"))
+
+
+@recipes.add("signal.frame")
+def frame(draw):
+    x = signal(draw, ("float32", "float64", "int32", "complex64"), shortest=0)
+    axis = draw.choice(-1, -1, draw.maybe_fed(draw.integer(-x.ndim, x.ndim - 1)))
+    fill = draw.choice(0, 3, draw.tensor((), x.dtype, finite=True))
+    return Call(x, size(draw, 1, 8), size(draw, 1, 6), draw.flag(), fill, axis)
+
+
+@recipes.add("signal.overlap_and_add")
+def overlap_and_add(draw):
+    return Call(signal(draw, (*REAL, "int32", "complex64"), 2), size(draw, 1, 8))
+
+
+@recipes.add("signal.stft", with_window)
+def stft(draw):
+    arguments = signal(draw, REAL), size(draw, 1, 8), size(draw, 1, 4), draw.choice(None, size(draw, 2, 10))
+    return Call(*arguments, window=draw.choice("hann_window", "hamming_window", None), pad_end=draw.flag())
+
+
+@recipes.add("signal.inverse_stft", with_window)
+def inverse_stft(draw):
+    arguments = signal(draw, COMPLEX, 2), size(draw, 1, 8), size(draw, 1, 4), draw.choice(None, size(draw, 2, 10))
+    return Call(*arguments, window=draw.choice("hann_window", "inverse", None))
+
+
+@recipes.add("signal.linear_to_mel_weight_matrix")
+def mel(draw):
+    rate = draw.choice(8000, 16000.0, draw.fed(22050, "int32"), 6000)
+    edges = draw.choice(0.0, 125.0, 80, -1.0), draw.choice(3800.0, 4000, 3000.0)
+    return Call(draw.integer(1, 8), size(draw, 2, 40), rate, *edges, draw.choice(*REAL))
+
+
+@recipes.add("signal.mfccs_from_log_mel_spectrograms")
+def mfccs(draw):
+    return Call(signal(draw, REAL, shortest=0))
+
+
+@recipes.add("audio.encode_wav")
+def encode_wav(draw):
+    return Call(draw.tensor((draw.integer(1, 5), draw.integer(1, 3)), "float32", True), draw.maybe_fed(8000))
+
+
+def after_encoding(tf, name):
+    return lambda audio, *counts: tf.audio.decode_wav(tf.audio.encode_wav(audio, 8000), *counts)
+
+
+@recipes.add("audio.decode_wav", after_encoding)
+def decode_wav(draw):
+    return Call(encode_wav(draw).arguments[0], draw.choice(-1, 1, 2, 4), draw.choice(-1, 2, 9))
+
+
+@pytest.mark.parametrize("name", recipes)
+def test_namesake(official, name):
+    recipes.check(official, name)
