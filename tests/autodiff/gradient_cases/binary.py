@@ -36,6 +36,8 @@ CASES = {
     "RealDiv": real_and_complex(ops.real_div),
     "DivNoNan": real_and_complex(ops.div_no_nan),
     "FloorMod": [case(ops.floor_mod, normal(2, 1) * 5, normal(3), **STATIC)],
+    "TruncateMod": [case(ops.truncate_mod, normal(2, 1) * 5, normal(3), **STATIC)],
+    "NextAfter": real(ops.next_after),
     "SquaredDifference": real_and_complex(ops.squared_difference),
     "Pow": [*real_and_complex(ops.pow), case(lambda x: [x**3, x**0, 2**x], spaced(4), **STATIC)],
     "Xlogy": [*real_and_complex(ops.xlogy), case(ops.xlogy, np.zeros(3), ROW, **STATIC)],

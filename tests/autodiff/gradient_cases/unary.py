@@ -41,6 +41,7 @@ CASES = {
     "Ndtri": on_each("Ndtri", X),
     "Cast": [case(casts, X.astype("float32"), Z.astype("complex64"), **STATIC)],
     "FloorDiv": [case(ops.floor_div, X, X[0], none=(0, 1), **STATIC)],
+    "TruncateDiv": [case(ops.truncate_div, X, X[0] * 0.7, none=(0, 1), **STATIC)],
     "ArgMax": position(ops.arg_max),
     "ArgMin": position(ops.arg_min),
 }

@@ -22,11 +22,13 @@ from . import (
     pooling,
     products,
     reductions,
+    sampling,
     scatters,
     segments,
     shaping,
     slices,
     solving,
+    special_functions,
     switches,
     unary,
     variables,
@@ -36,5 +38,6 @@ _FAMILIES = (
     activations, binary, complex_numbers, control, convolutions, cumulative, decompositions, diagonals, einsum,
     fourier, gathers, images, lists, losses, normalization, patches, permutations, pooling, products, reductions,
     scatters, segments, shaping, slices, solving, switches, unary, variables,
+    sampling, special_functions,
 )  # fmt: skip
 RULES = RuleTable(entry for family in _FAMILIES for entry in family.RULES.items())

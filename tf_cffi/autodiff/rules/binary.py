@@ -10,17 +10,9 @@ from ...core.graph.operation import Output
 from ...core.operands.operand import Operand
 from ...dispatch import peek_constant
 from ..registry import Gradients, RuleTable, Step
-from .elementwise import conj, unbroadcast
+from .elementwise import conj, unbroadcast, unbroadcast_each
 
 RULES = RuleTable()
-
-
-def _unbroadcast_each(op: Step, *formulas: Callable[[], Operand] | None) -> list[Operand | None]:
-    """The wanted gradients, from a formula for each input that gives its gradient in the output's shape."""
-    return [
-        unbroadcast(formula(), x, *op.inputs) if needed and formula else None
-        for x, needed, formula in zip(op.inputs, op.needs, formulas, strict=True)
-    ]
 
 
 @RULES.register("AddN", takes_sparse=True)
@@ -30,7 +22,7 @@ def _add_n(op: Step, grad: Operand) -> Gradients:
 
 @RULES.register("Add", "AddV2")
 def _add(op: Step, grad: Operand) -> Gradients:
-    return _unbroadcast_each(op, lambda: grad, lambda: grad)
+    return unbroadcast_each(op, lambda: grad, lambda: grad)
 
 
 @RULES.register("Sub")
@@ -44,13 +36,13 @@ def _mul(op: Step, grad: Operand) -> Gradients:
     x, y = op.inputs
     if x is y:
         return grad * conj(x + x), None
-    return _unbroadcast_each(op, lambda: grad * conj(y), lambda: grad * conj(x))
+    return unbroadcast_each(op, lambda: grad * conj(y), lambda: grad * conj(x))
 
 
 @RULES.register("MulNoNan")
 def _mul_no_nan(op: Step, grad: Operand) -> Gradients:
     x, y = op.inputs
-    return _unbroadcast_each(op, lambda: ops.mul_no_nan(grad, conj(y)), lambda: ops.mul_no_nan(conj(x), grad))
+    return unbroadcast_each(op, lambda: ops.mul_no_nan(grad, conj(y)), lambda: ops.mul_no_nan(conj(x), grad))
 
 
 @RULES.register("Div", "RealDiv", "DivNoNan")
@@ -63,7 +55,13 @@ def _div(op: Step, grad: Operand) -> Gradients:
 @RULES.register("FloorMod")
 def _floor_mod(op: Step, grad: Operand) -> Gradients:
     x, y = op.inputs
-    return _unbroadcast_each(op, lambda: grad, lambda: -grad * ops.floor_div(x, y))
+    return unbroadcast_each(op, lambda: grad, lambda: -grad * ops.floor_div(x, y))
+
+
+@RULES.register("TruncateMod")
+def _truncate_mod(op: Step, grad: Operand) -> Gradients:
+    x, y = op.inputs
+    return unbroadcast_each(op, lambda: grad, lambda: -grad * ops.truncate_div(x, y))
 
 
 @RULES.register("SquaredDifference")
@@ -94,25 +92,25 @@ def _pow(op: Step, grad: Operand) -> Gradients:
         has_logarithm = ops.not_equal(x, 0) if x.dtype.is_complex else x > 0
         return grad * conj(ops.mul_no_nan(op.outputs[0], ops.log(ops.select_v2(has_logarithm, x, 1))))
 
-    return _unbroadcast_each(op, for_base, for_exponent)
+    return unbroadcast_each(op, for_base, for_exponent)
 
 
 @RULES.register("Xlogy")
 def _xlogy(op: Step, grad: Operand) -> Gradients:
     x, y = op.inputs
-    return _unbroadcast_each(op, lambda: grad * conj(ops.log(y)), lambda: grad * conj(ops.xdivy(x, y)))
+    return unbroadcast_each(op, lambda: grad * conj(ops.log(y)), lambda: grad * conj(ops.xdivy(x, y)))
 
 
 @RULES.register("Xlog1py")
 def _xlog1py(op: Step, grad: Operand) -> Gradients:
     x, y = op.inputs
-    return _unbroadcast_each(op, lambda: grad * conj(ops.log1p(y)), lambda: grad * conj(ops.xdivy(x, y + 1)))
+    return unbroadcast_each(op, lambda: grad * conj(ops.log1p(y)), lambda: grad * conj(ops.xdivy(x, y + 1)))
 
 
 @RULES.register("Xdivy")
 def _xdivy(op: Step, grad: Operand) -> Gradients:
     x, y = op.inputs
-    return _unbroadcast_each(
+    return unbroadcast_each(
         op,
         lambda: grad * conj(ops.xdivy(ops.cast(~_both_zero(x, y), x.dtype), y)),
         lambda: -grad * conj(ops.xdivy(op.outputs[0], y)),
@@ -123,13 +121,18 @@ def _xdivy(op: Step, grad: Operand) -> Gradients:
 def _atan2(op: Step, grad: Operand) -> Gradients:
     y, x = op.inputs
     scaled = grad / (ops.square(x) + ops.square(y))
-    return _unbroadcast_each(op, lambda: scaled * x, lambda: -scaled * y)
+    return unbroadcast_each(op, lambda: scaled * x, lambda: -scaled * y)
+
+
+@RULES.register("NextAfter")
+def _next_after(op: Step, grad: Operand) -> Gradients:
+    return unbroadcast_each(op, lambda: grad, lambda: ops.zeros_like(grad))
 
 
 @RULES.register("Polygamma")
 def _polygamma(op: Step, grad: Operand) -> Gradients:
     order, x = op.inputs
-    return _unbroadcast_each(op, None, lambda: grad * ops.polygamma(order + 1, x))
+    return unbroadcast_each(op, None, lambda: grad * ops.polygamma(order + 1, x))
 
 
 def _routed(condition: Operand, grad: Operand) -> list[Callable[[], Operand]]:
@@ -140,12 +143,12 @@ def _routed(condition: Operand, grad: Operand) -> list[Callable[[], Operand]]:
 @RULES.register("Maximum", "Minimum")
 def _extreme(op: Step, grad: Operand) -> Gradients:
     x, y = op.inputs
-    return _unbroadcast_each(op, *_routed(x >= y if op.type == "Maximum" else x <= y, grad))
+    return unbroadcast_each(op, *_routed(x >= y if op.type == "Maximum" else x <= y, grad))
 
 
 @RULES.register("SelectV2")
 def _select_v2(op: Step, grad: Operand) -> Gradients:
-    return _unbroadcast_each(op, None, *_routed(op.inputs[0], grad))
+    return unbroadcast_each(op, None, *_routed(op.inputs[0], grad))
 
 
 @RULES.register("Select")

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ... import ops
 from ...core import shapes
 from ...core.operands.operand import Operand
+from ..registry import Step
 from ..sparse import value_shape
 
 
@@ -36,6 +39,14 @@ def unbroadcast(gradient: Operand, x: Operand, *others: Operand) -> Operand:
     if stretched:
         gradient = ops.sum(gradient, np.array(stretched, np.int32), keep_dims=True)
     return ops.sum(gradient, np.array(added, np.int32)) if added else gradient
+
+
+def unbroadcast_each(op: Step, *formulas: Callable[[], Operand] | None) -> list[Operand | None]:
+    """The wanted gradients, from a formula for each input that gives its gradient in the output's shape."""
+    return [
+        unbroadcast(formula(), x, *op.inputs) if needed and formula else None
+        for x, needed, formula in zip(op.inputs, op.needs, formulas, strict=True)
+    ]
 
 
 def _broadcast_axes(own: shapes.Shape, others: list[shapes.Shape]) -> tuple[list[int], list[int]] | None:

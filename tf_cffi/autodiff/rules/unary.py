@@ -111,6 +111,8 @@ def _cast(op: Step, grad: Operand) -> Gradients:
     return cast(grad, op.inputs[0].dtype)
 
 
-@RULES.register("ArgMax", "ArgMin", "Ceil", "Floor", "FloorDiv", "Range", "Rint", "Round", takes_sparse=True)
+@RULES.register(
+    "ArgMax", "ArgMin", "Ceil", "Floor", "FloorDiv", "Range", "Rint", "Round", "TruncateDiv", takes_sparse=True
+)
 def _steps(op: Step, grad: Operand) -> Gradients:
     return [None] * len(op.inputs)
