@@ -14,7 +14,9 @@ Gradient: TypeAlias = Operand | Callable[[], Operand | None] | None
 Gradients: TypeAlias = Gradient | Sequence[Gradient]
 
 # Ops that gradients do not flow through, although they take and give floats.
-BARRIERS = frozenset({"OneHot", "OnesLike", "RandomShuffle", "StatelessShuffle", "StopGradient", "ZerosLike"})
+BARRIERS = frozenset(
+    {"DrawBoundingBoxes", "OneHot", "OnesLike", "RandomShuffle", "StatelessShuffle", "StopGradient", "ZerosLike"}
+)
 
 
 class NoGradientError(KeyError, ValueError):

@@ -4,6 +4,7 @@ from ..registry import RuleTable
 from . import (
     activations,
     binary,
+    colors,
     complex_numbers,
     control,
     convolutions,
@@ -35,7 +36,7 @@ from . import (
 )
 
 _FAMILIES = (
-    activations, binary, complex_numbers, control, convolutions, cumulative, decompositions, diagonals, einsum,
+    activations, binary, colors, complex_numbers, control, convolutions, cumulative, decompositions, diagonals, einsum,
     fourier, gathers, images, lists, losses, normalization, patches, permutations, pooling, products, reductions,
     scatters, segments, shaping, slices, solving, switches, unary, variables,
     sampling, special_functions,
