@@ -38,7 +38,7 @@ def complex_transform(draw):
 def real_transform(draw):
     axes = 2 if "2d" in draw.name else 1
     lengths = [draw.integer(1, 14) for _ in range(axes)]
-    x = signal(draw, COMPLEX if "irfft" in draw.name else REAL, axes)
+    x = signal(draw, COMPLEX if "irfft" in draw.name else REAL, axes, shortest=2)  # a length of 0 aborts officially
     return Call(x, draw.choice(None, lengths, draw.fed(lengths, "int32"), [draw.maybe_fed(n) for n in lengths]))
 
 

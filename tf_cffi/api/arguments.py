@@ -58,10 +58,10 @@ def rank_of(value: Operand) -> int | Operand:
     return ops.rank(value) if value.static_shape is None else len(value.static_shape)
 
 
-def size_of(value: Operand, axis: int) -> int | Operand:
+def size_of(value: Operand, axis: int | Operand) -> int | Operand:
     """The length of one axis: an int if it is known, else a scalar that is computed at run time."""
     shape = value.static_shape
-    size = None if shape is None else shape[positive_axis(axis, len(shape))]
+    size = None if shape is None or isinstance(axis, Operand) else shape[positive_axis(axis, len(shape))]
     return ops.shape(value)[axis] if size is None else size
 
 

@@ -11,9 +11,8 @@ from .. import ops
 from ..core import dtypes
 from ..core.operands.operand import Operand
 from ..core.operands.target import TensorLike
-from ..core.shapes import positive_axis
 from ..dispatch import constant_value
-from .arguments import rank_of
+from .arguments import rank_of, size_of
 from .assertions import checked
 from .casting import cast
 
@@ -58,12 +57,6 @@ def require_rank(x: Operand, least: int, what: str) -> Operand:
     if x.static_shape is not None and len(x.static_shape) < least:
         raise ValueError(f"{what} must have rank {least} or more, but has shape {x.static_shape}")
     return x
-
-
-def size_of(x: Operand, axis: Size) -> Size:
-    shape = x.static_shape
-    size = shape[positive_axis(axis, len(shape))] if shape is not None and isinstance(axis, int) else None
-    return ops.shape(x)[axis] if size is None else size
 
 
 def sizes_of(x: Operand, start: Size | None, stop: Size | None) -> list[int] | Operand:

@@ -1,7 +1,3 @@
-from ..api.creation import eye as eye
-from ..api.linear_algebra import matmul as matmul
-from ..api.linear_algebra import tensordot as tensordot
-from ..api.math.normalization import l2_normalize as l2_normalize
 from .decompositions import cholesky as cholesky
 from .decompositions import eig as eig
 from .decompositions import eigh as eigh
@@ -17,11 +13,15 @@ from .matrices import band_part as band_part
 from .matrices import cross as cross
 from .matrices import diag as diag
 from .matrices import diag_part as diag_part
+from .matrices import eye as eye
+from .matrices import l2_normalize as l2_normalize
+from .matrices import matmul as matmul
 from .matrices import matrix_transpose as matrix_transpose
 from .matrices import matvec as matvec
 from .matrices import norm as norm
 from .matrices import normalize as normalize
 from .matrices import set_diag as set_diag
+from .matrices import tensordot as tensordot
 from .matrices import trace as trace
 from .matrix_functions import expm as expm
 from .matrix_functions import sqrtm as sqrtm

@@ -7,8 +7,8 @@ from typing import Literal, overload
 import numpy as np
 
 from .. import ops
-from ..api.arguments import as_operand
-from ..api.axis_sizes import larger, size_of
+from ..api.arguments import as_operand, size_of
+from ..api.axis_sizes import larger
 from ..api.casting import cast
 from ..api.math.elementwise import real
 from ..core import dtypes

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from .. import ops
-from ..api import linear_algebra
+from ..api import creation, linear_algebra
 from ..api.arguments import as_operand
 from ..api.axis_sizes import require_rank
 from ..api.casting import cast
+from ..api.math import normalization
 from ..api.math.elementwise import truediv
 from ..core.operands.operand import Operand
 from ..core.operands.target import TensorLike
@@ -16,6 +17,10 @@ from ..dispatch import convert, convert_all
 
 band_part = ops.matrix_band_part
 cross = ops.cross
+eye = creation.eye
+l2_normalize = normalization.l2_normalize
+matmul = linear_algebra.matmul
+tensordot = linear_algebra.tensordot
 
 
 def matrix_transpose(a: TensorLike, name: str | None = "matrix_transpose", conjugate: bool = False) -> Operand:
@@ -91,7 +96,7 @@ def matvec(
     """The matrices `a` times the vectors `b`; their batch axes broadcast. `*_is_sparse` do nothing."""
     if not (isinstance(a, Operand) and isinstance(b, Operand)):
         a, b = convert_all(a, b)
-    return ops.squeeze(linear_algebra.matmul(a, ops.expand_dims(b, -1), transpose_a, adjoint_a=adjoint_a), [-1], name)
+    return ops.squeeze(matmul(a, ops.expand_dims(b, -1), transpose_a, adjoint_a=adjoint_a), [-1], name)
 
 
 def norm(

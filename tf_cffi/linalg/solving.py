@@ -6,7 +6,8 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from .. import ops
-from ..api.axis_sizes import require_rank, size_of
+from ..api.arguments import size_of
+from ..api.axis_sizes import require_rank
 from ..api.casting import cast
 from ..control.branches import cond
 from ..core import dtypes

@@ -8,8 +8,8 @@ from ... import ops
 from ...core.operands.operand import Operand
 from ...core.operands.target import TensorLike
 from ...dispatch import beside, convert
-from ..arguments import named
-from ..axis_sizes import Size, as_size, cropped, require_rank, resized, size_of
+from ..arguments import named, size_of
+from ..axis_sizes import Size, as_size, cropped, require_rank, resized
 from ..math.elementwise import complex, real
 from .fourier import COMPLEX_DTYPES, inverse_real_transform, real_signal, real_transform
 from .windows import as_double, counting

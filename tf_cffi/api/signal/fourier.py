@@ -10,8 +10,8 @@ from ...core.dtypes import DType
 from ...core.operands.operand import Operand
 from ...core.operands.target import TensorLike
 from ...dispatch import apply, beside, constant_value
-from ..arguments import as_operand, named, static_axes
-from ..axis_sizes import Size, as_size, padded, require_rank, size_of, static_size
+from ..arguments import as_operand, named, size_of, static_axes
+from ..axis_sizes import Size, as_size, padded, require_rank, static_size
 from ..creation import convert_to_tensor
 
 fft = ops.fft

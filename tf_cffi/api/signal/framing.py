@@ -9,7 +9,7 @@ from ...core.operands.operand import Operand
 from ...core.operands.target import TensorLike
 from ...core.shapes import MAX_RANK, positive_axis
 from ...dispatch import beside, convert
-from ..arguments import rank_of
+from ..arguments import rank_of, size_of
 from ..axis_sizes import (
     Size,
     as_size,
@@ -20,7 +20,6 @@ from ..axis_sizes import (
     require_rank,
     reshaped,
     resized,
-    size_of,
     sizes_of,
     smaller,
     static_size,

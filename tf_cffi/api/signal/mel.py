@@ -8,7 +8,8 @@ from ...core.dtypes import DType, DTypeLike, as_dtype
 from ...core.operands.operand import Operand
 from ...core.operands.target import TensorLike
 from ...dispatch import beside, convert, peek_constant
-from ..axis_sizes import Size, as_size, larger, require_rank, size_of, static_size
+from ..arguments import size_of
+from ..axis_sizes import Size, as_size, larger, require_rank, static_size
 from ..casting import cast
 from .cosine import second_type
 from .fourier import real_signal
