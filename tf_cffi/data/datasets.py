@@ -13,7 +13,9 @@ import numpy as np
 from .. import ops
 from ..api.random.seeds import seeds
 from ..core import dtypes, nest, shapes
+from ..core.composite_values import RaggedValue, SparseValue
 from ..core.dtypes import DTypeLike
+from ..core.graph.body import outside_blocks
 from ..core.native.paths import local_path
 from ..core.opdefs.definitions import op_def
 from ..core.operands.conversion import operands_in
@@ -24,7 +26,7 @@ from ..core.tensor import EAGER, Tensor
 from ..core.traversal import reachable
 from ..dispatch import apply, constant_value, convert, target_of
 from . import file_names, size_limits
-from .elements import ElementFunction, element_attrs, map_components
+from .elements import ElementFunction, as_component, element_attrs, map_components, specs_of, stored_input
 from .iterators import Iterator, make_initializable_iterator, make_one_shot_iterator
 from .parsing import FixedLenFeature, parse_example
 from .size_limits import AUTOTUNE, Late, integer
@@ -98,7 +100,7 @@ class Dataset:
     def from_tensors(tensors: Any, name: str | None = None) -> Dataset:
         """A single element: a tensor, or a tuple or dict of tensors."""
         tensors = _as_components(tensors)
-        return Dataset("TensorDataset", [nest.flatten(tensors)], _spec_of(tensors))
+        return Dataset("TensorDataset", [list(map(stored_input, nest.flatten(tensors)))], specs_of(tensors))
 
     @staticmethod
     def from_tensor_slices(tensors: Any, name: str | None = None) -> Dataset:
@@ -110,10 +112,8 @@ class Dataset:
         counts = {value.static_shape[0] for value in components if value.static_shape} - {None}
         if len(counts) > 1:
             raise ValueError(f"The tensors to slice differ in their number of rows: {sorted(counts)}")
-        spec = nest.map_structure(
-            lambda value: TensorSpec(value.static_shape and value.static_shape[1:], value.dtype), tensors
-        )
-        return Dataset("TensorSliceDataset", [components], spec)
+        spec = nest.map_structure(lambda spec: spec.unbatched(), specs_of(tensors))
+        return Dataset("TensorSliceDataset", [[stored_input(value, by_rows=True) for value in components]], spec)
 
     @staticmethod
     def range(*bounds: TensorLike, output_type: DTypeLike = dtypes.int64, name: str | None = None) -> Dataset:
@@ -181,7 +181,7 @@ class Dataset:
 
     def _mapped(self, op_type: str, function: ElementFunction, *inputs: TensorLike, **attrs: object) -> Dataset:
         attrs["preserve_cardinality"] = True  # or an OutOfRangeError in the function would pass for the end of the data
-        return Dataset(op_type, [self, function.captures, *inputs], _spec_of(function.results), f=function, **attrs)
+        return Dataset(op_type, [self, function.captures, *inputs], function.result_spec, f=function, **attrs)
 
     def _mapped_on_one_thread(self, function: ElementFunction) -> Dataset:
         needs_pool = not function.is_straight
@@ -324,23 +324,26 @@ class Dataset:
 
 
 def _as_components(tensors: Any) -> Any:
-    return map_components(lambda value: convert(value) if operands_in([value]) else Tensor(value), tensors)
+    def component(value: TensorLike) -> Any:
+        if operands_in([value]):
+            return as_component(value)
+        if isinstance(value, SparseValue | RaggedValue):
+            with outside_blocks(EAGER):
+                return as_component(value)
+        return Tensor(value)
 
-
-def _spec_of(tensors: Any) -> Any:
-    return nest.map_structure(lambda value: TensorSpec(value.static_shape, value.dtype), tensors)
+    return map_components(component, tensors)
 
 
 def _batched(element_spec: Any, size: size_limits.Integer, drop_remainder: bool) -> Any:
     rows: TensorLike = constant_value(size) if drop_remainder else None
-    return nest.map_structure(
-        lambda spec: TensorSpec(None if spec.static_shape is None else (rows, *spec.static_shape), spec.dtype),
-        element_spec,
-    )
+    return nest.map_structure(lambda spec: spec.batched(rows), element_spec)
 
 
 def _padded(spec: TensorSpec, given: Any) -> TensorSpec:
     """The spec after padding to the given shape, in which None and -1 stand for the longest in the batch."""
+    if not isinstance(spec, TensorSpec):
+        raise TypeError(f"padded_batch pads only dense tensors, not {spec}: use batch")
     dims = spec.static_shape if given is None else [given] if isinstance(given, int) else given
     if dims is None:
         raise ValueError(f"padded_batch needs padded_shapes for {spec}, whose rank is unknown")

@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from ..api.ragged_tensor import RaggedTensor
+from ..api.sparse_tensor import SparseTensor
 from ..control.functions import trace_function
 from ..core import dtypes, nest, shapes
+from ..core.composite_values import RaggedValue, SparseValue
 from ..core.graph.body import Body, Effect
 from ..core.graph.operation import Output
+from ..core.operands.composite import CompositeArray, spec_of
 from ..core.operands.operand import Operand
 from ..core.operands.target import TensorLike
 from ..dispatch import convert, target_of
+from .size_limits import Late
 
 _FEW_VALUES, _FEW_ELEMENTS = 32, 8192
 
@@ -21,15 +26,48 @@ def map_components(function: Callable[[Any], Any], element: Any) -> Any:
     """As `nest.map_structure`, but a list is one tensor, as in tf.data."""
     if isinstance(element, Mapping):
         return {key: map_components(function, item) for key, item in element.items()}
-    if isinstance(element, tuple):
+    if isinstance(element, tuple) and not isinstance(element, SparseValue | RaggedValue):
         items = [map_components(function, item) for item in element]
         return type(element)(*items) if hasattr(element, "_fields") else tuple(items)
     return function(element)
 
 
+def as_component(value: TensorLike) -> Any:
+    """A tensor, a sparse or a ragged tensor, where ops go now."""
+    if isinstance(value, SparseValue):
+        return SparseTensor(*value)
+    if isinstance(value, RaggedValue):
+        return RaggedTensor(*value)
+    return value if isinstance(value, CompositeArray) else convert(value)
+
+
+def specs_of(element: Any) -> Any:
+    return nest.map_structure(spec_of, element)
+
+
+def stored_specs(element_spec: Any) -> Any:
+    """Dataset ops hold each component as one tensor, of these specs."""
+    return nest.map_structure(lambda spec: spec.stored, element_spec)
+
+
+def restored(element_spec: Any, tensors: Sequence[Operand]) -> Any:
+    """The element that these flat, stored tensors stand for."""
+    pairs = zip(nest.flatten(element_spec), tensors, strict=True)
+    return nest.pack(element_spec, [spec.restore(tensor) for spec, tensor in pairs])
+
+
+def stored_input(value: Operand, by_rows: bool = False) -> Operand | Late:
+    """A component as the input of a dataset op. A variant cannot move, so it is made where the dataset is built."""
+    if not isinstance(value, CompositeArray):
+        return value
+    spec = value.spec
+    store = spec.store_rows if by_rows else spec.store
+    return Late(lambda *parts: store(spec.with_parts(parts)), *value.parts)
+
+
 def element_attrs(element_spec: Any) -> dict[str, object]:
     """The attributes by which dataset and iterator ops describe an element."""
-    specs = nest.flatten(element_spec)
+    specs = [spec.stored for spec in nest.flatten(element_spec)]
     return {"output_types": [spec.dtype for spec in specs], "output_shapes": [spec.static_shape for spec in specs]}
 
 
@@ -41,23 +79,29 @@ class _Anywhere(Body):
 
 
 class ElementFunction:
-    """A function of one element. It is traced at once, so later changes to Python's variables do not reach it."""
+    """A function of one element. It is traced at once, so later changes to Python's variables do not reach it.
+
+    `result_spec` describes what it returns. The trace takes and gives stored tensors, and `results` has those.
+    """
 
     def __init__(self, function: Callable[..., Any], element_spec: Any, name: str) -> None:
         if not callable(function):
             raise TypeError(f"{name} takes a function, not {function!r}")
 
-        def component(value: TensorLike) -> Operand:
+        def component(value: TensorLike) -> Any:
             if value is None:
                 raise TypeError(f"The function given to {name} has to return tensors, not None")
-            return convert(value)
+            return as_component(value)
 
-        def call(element: Any) -> Any:
+        def call(stored: Any) -> Any:
+            element = restored(element_spec, nest.flatten(stored))
             result = function(*element) if type(element) is tuple else function(element)
-            return map_components(component, tuple(result) if isinstance(result, list) else result)
+            result = map_components(component, tuple(result) if isinstance(result, list) else result)
+            self.result_spec = specs_of(result)
+            return nest.map_structure(lambda value: spec_of(value).store(value), result)
 
         place = _Anywhere(target_of(()), name)
-        traced = trace_function(call, element_spec, Body(place, name))
+        traced = trace_function(call, stored_specs(element_spec), Body(place, name))
         self.trace = traced.trace
         self.results = traced.returned
         self.captures = [place.captured[value] for value in self.trace.captures]

@@ -15,10 +15,11 @@ from ..core.opdefs import traits
 from ..core.opdefs.definitions import Call, op_def
 from ..core.operands import scopes
 from ..core.operands.target import Target
+from ..core.specs import TensorSpec
 from ..core.tensor import EAGER, Tensor
 from ..dispatch import apply, target_of
 from ..errors import OutOfRangeError
-from .elements import element_attrs
+from .elements import element_attrs, restored
 
 if TYPE_CHECKING:
     from .datasets import Dataset
@@ -66,6 +67,7 @@ class Iterator:
         self._dataset = dataset  # its functions stay registered while it lives
         self._attrs = element_attrs(self.element_spec)
         self._gives_arrays = gives_arrays
+        self._is_dense = all(isinstance(spec, TensorSpec) for spec in nest.flatten(self.element_spec))
         self._is_nested = nest.is_nested(self.element_spec)
         with target.as_default(), scopes.setting(scopes.recorders, ()):
             if is_one_shot and target is not EAGER:
@@ -91,7 +93,7 @@ class Iterator:
         """The next element. Computing it after the last one raises OutOfRangeError."""
         if self._handle.target is EAGER and scopes.body.get() is None:
             return self._source.take(self._element)
-        return nest.pack(self.element_spec, apply("IteratorGetNext", [self._handle], self._attrs, name))
+        return restored(self.element_spec, apply("IteratorGetNext", [self._handle], self._attrs, name))
 
     def __iter__(self) -> Iterator:
         if self._handle.target is not EAGER or scopes.body.get() is not None:
@@ -109,6 +111,10 @@ class Iterator:
             raise StopIteration from None
 
     def _element(self, tensors: list[Tensor]) -> Any:
+        if not self._is_dense:
+            with EAGER.as_default():
+                element = restored(self.element_spec, tensors)
+            return nest.map_structure(lambda value: value.numpy(), element) if self._gives_arrays else element
         components = [tensor.numpy() for tensor in tensors] if self._gives_arrays else tensors
         return nest.pack(self.element_spec, components) if self._is_nested else components[0]
 
