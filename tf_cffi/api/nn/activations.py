@@ -29,6 +29,12 @@ def leaky_relu(features: TensorLike, alpha: float | Operand = 0.2, name: str | N
     return ops.select_v2(x > 0, x, x * alpha, name) if isinstance(alpha, Operand) else ops.leaky_relu(x, alpha, name)
 
 
+def crelu(features: TensorLike, axis: TensorLike = -1, name: str | None = None) -> Operand:
+    """`relu(features)` and `relu(-features)`, joined along `axis`."""
+    x = convert(features, near=(axis,))
+    return ops.relu(ops.concat_v2([x, ops.neg(x)], axis), name)
+
+
 def gelu(features: TensorLike, approximate: bool = False, name: str | None = None) -> Operand:
     """`x * P(X <= x)` for a standard normal X, or its approximation by tanh."""
     x = convert(features)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from ... import ops
@@ -19,13 +21,46 @@ def sigmoid_cross_entropy_with_logits(
     labels: TensorLike | None = None, logits: TensorLike | None = None, name: str | None = None
 ) -> Operand:
     """The cross-entropy of each independent probability in `labels` and `sigmoid(logits)`."""
-    logits = convert(required("logits", logits), near=(labels,))
-    labels = convert(required("labels", labels), logits.dtype, near=(logits,))
-    if not compatible(labels.static_shape, logits.static_shape):
-        raise ValueError(f"labels and logits must have one shape, not {labels.static_shape} and {logits.static_shape}")
+    labels, logits = _paired(required("labels", labels), required("logits", logits), "labels and logits")
     # Either side's formula holds everywhere, so every derivative is right at 0 too. On its own side it loses no digits.
     side = cast(logits >= 0, logits.dtype)
     return ops.add_v2((side - labels) * logits, ops.softplus((1 - 2 * side) * logits), name)
+
+
+def weighted_cross_entropy_with_logits(
+    labels: TensorLike, logits: TensorLike, pos_weight: TensorLike, name: str | None = None
+) -> Operand:
+    """As `sigmoid_cross_entropy_with_logits`, with the cost of the positive class multiplied by `pos_weight`."""
+    labels, logits = _paired(labels, logits, "labels and logits", pos_weight)
+    positive = labels * pos_weight
+    weight = positive + (1 - labels)
+    side = cast(logits >= 0, logits.dtype)
+    return ops.add_v2((side * weight - positive) * logits, weight * ops.softplus((1 - 2 * side) * logits), name)
+
+
+def log_poisson_loss(
+    targets: TensorLike, log_input: TensorLike, compute_full_loss: bool = False, name: str | None = None
+) -> Operand:
+    """The negative log-likelihood of counts under Poisson rates of `exp(log_input)`.
+
+    It leaves out `log(targets!)`, unless `compute_full_loss` asks for Stirling's approximation of that.
+    """
+    counts, log_rates = _paired(targets, log_input, "targets and log_input")
+    loss = ops.sub(ops.exp(log_rates), log_rates * counts, None if compute_full_loss else name)
+    if not compute_full_loss:
+        return loss
+    is_small = (counts >= 0) & (counts <= 1)
+    large = ops.select_v2(is_small, 1, counts)  # so that the gradient at 0 is no NaN
+    stirling = (large + 0.5) * ops.log(large) - large + 0.5 * math.log(2 * math.pi)
+    return ops.add_v2(loss, ops.select_v2(is_small, 0, stirling), name)
+
+
+def _paired(labels: TensorLike, logits: TensorLike, names: str, *others: TensorLike) -> tuple[Operand, Operand]:
+    logits = convert(logits, near=(labels, *others))
+    labels = convert(labels, logits.dtype, near=(logits,))
+    if not compatible(labels.static_shape, logits.static_shape):
+        raise ValueError(f"{names} must have one shape, not {labels.static_shape} and {logits.static_shape}")
+    return labels, logits
 
 
 def softmax_cross_entropy_with_logits(

@@ -53,15 +53,15 @@ def runs_only_unfused(images: TensorLike, filter: TensorLike) -> bool:
     return not given or not taken or given[-1] is None or given[-1:] != taken[-2:-1] or taken[-2:] == (1, 1)
 
 
-def before_convolution(images: TensorLike) -> TensorLike:
+def before_convolution(images: TensorLike, rank: int = 4) -> TensorLike:
     """With oneDNN, a `Pad` becomes part of the convolution, which then pads neither the batch nor the channels."""
     if not isinstance(images, Output):
         return images
     if (pad := _producer(images)).type not in ("Pad", "PadV2"):
-        return fence(images) if _hides_producer(pad) else images
+        return fence(images, rank=rank) if _hides_producer(pad) else images
     amounts = peek_constant(pad.inputs[1]) if pad is images.op else None
-    is_spatial = amounts is not None and amounts.shape == (4, 2) and not amounts[[0, 3]].any()
-    return images if is_spatial else fence(images)
+    is_spatial = amounts is not None and amounts.shape == (rank, 2) and not amounts[[0, -1]].any()
+    return images if is_spatial else fence(images, rank=rank)
 
 
 def before_bias_along_second_axis(value: TensorLike) -> TensorLike:
