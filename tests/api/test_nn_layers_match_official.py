@@ -4,14 +4,14 @@ import re
 
 import numpy as np
 import pytest
-from helpers.generated_calls import FLOATS, Call, Recipes
+from helpers.generated_calls import FLOATS, INDICES, Call, Recipes
 
 from api.test_nn_matches_official import NUMBERS, WIDE, accepts_more, finite, is_more_precise, usually
 
 recipes = Recipes(dialect=2)
 LAYOUTS = {1: "NWC", 2: "NHWC", 3: "NDHWC"}
 # What the official package runs only on a GPU or with oneDNN. test_nn_layers.py checks these against NumPy.
-lacks_kernel = accepts_more("dilat", "rank", "None values")
+lacks_kernel = accepts_more("dilat", "rank", "None values", "partially known")
 
 
 def batch(draw, spatial_rank, dtype=WIDE, channels=2, leading=((1,), (2,))):
@@ -121,7 +121,12 @@ def blocks(draw):
     return Call(draw.tensor(usually(draw, shape)), draw.choice(1, 2, 2, 2, 3))
 
 
-@recipes.add("nn.weighted_cross_entropy_with_logits", differs=is_more_precise)
+def is_true_at_zero(aspect, call, ours, theirs):
+    """At a logit of 0, the official gradient is that of neither side. test_nn_layers.py checks ours there."""
+    return (aspect == "gradient" and not call.arguments[1].value.all()) or is_more_precise(aspect, call, ours, theirs)
+
+
+@recipes.add("nn.weighted_cross_entropy_with_logits", differs=is_true_at_zero)
 def weighted_entropy(draw):
     x = finite(draw)
     weight = draw.choice(2, 0.25, finite(draw, draw.broadcastable(x.shape), x.dtype))
@@ -132,6 +137,61 @@ def weighted_entropy(draw):
 def poisson(draw):
     x = finite(draw)
     return Call(draw.fed(draw.random.integers(0, 9, usually(draw, x.shape)) / 2, x.dtype), x, draw.flag())
+
+
+def label_rows(draw, count, frames, classes, blank, shortest):
+    """Rows that fit their frames even if each label repeats, padded with what is no label."""
+    lengths = [draw.integer(shortest, (frames[row] + 1) // 2) for row in range(count)]
+    labels = draw.random.choice([label for label in range(classes) if label != blank % classes], (count, 3))
+    return np.where(np.arange(3) < np.c_[lengths], labels, draw.choice(0, -1)), lengths
+
+
+def with_sparse_labels(tf, name):
+    def call(labels, logits, label_length, *arguments):
+        if label_length is None:
+            labels = tf.SparseTensor(*labels)
+        return tf.nn.ctc_loss(labels, logits, label_length, *arguments)
+
+    return call
+
+
+def is_close(aspect, call, ours, theirs):
+    """The official loss for dense labels lacks float64, and adds up in another order."""
+    if aspect == "accepts":
+        return any(given.dtype == "float64" or given.static_shape is None for given in call.inputs)
+    return is_more_precise(aspect, call, ours, theirs)
+
+
+@recipes.add("nn.ctc_loss", with_sparse_labels, is_close)
+def ctc_loss(draw):
+    count, classes, is_sparse, time_major = draw.integer(1, 3), draw.integer(2, 4), draw.flag(0.7), draw.flag()
+    frames, blank = [draw.integer(1, 5) for _ in range(count)], draw.integer(-classes, classes - 1)
+    blank = draw.choice(blank, None) if not is_sparse else blank
+    labels, lengths = label_rows(draw, count, frames, classes, blank or 0, is_sparse)
+    logits = finite(draw, (5, count, classes) if time_major else (count, 5, classes), (*WIDE, "float16"))
+    if not is_sparse:
+        dtype = draw.choice(*INDICES)
+        return Call(draw.fed(labels, dtype), logits, draw.fed(lengths, dtype), frames, time_major, None, blank)
+    places = np.argwhere(np.arange(3) < np.c_[lengths])
+    parts = draw.fed(places), draw.fed(labels[tuple(places.T)], "int32"), [count, 3]
+    return Call(parts, logits, None, draw.maybe_fed(frames), time_major, None, blank)
+
+
+def with_flat_paths(tf, name):
+    def call(*arguments):
+        paths, scores = getattr(tf.nn, name.removeprefix("nn."))(*arguments)
+        return [*(part for path in paths for part in (path.indices, path.values, path.dense_shape)), scores]
+
+    return call
+
+
+@recipes.add("nn.ctc_greedy_decoder nn.ctc_beam_search_decoder", with_flat_paths)
+def decoder(draw):
+    logits = finite(draw, (4, draw.integer(1, 3), draw.integer(2, 4)), WIDE)
+    frames = draw.maybe_fed([draw.choice(0, 1, 2, 3, 4, 4, 4, 5) for _ in range(logits.shape[1])])
+    if "greedy" in draw.name:
+        return Call(logits, frames, draw.flag(), draw.choice(None, 0, 1, -2))
+    return Call(logits, frames, draw.choice(1, 2, 10, 10), draw.integer(1, 2))
 
 
 def marks(name):

@@ -22,7 +22,21 @@ def after_pooling(pool, kernel, x, incoming, window):
     return case(lambda x, g: kernel(x, pool(x, **window), g, **window), x, incoming, known=("nothing",))
 
 
+def fractional(pool):
+    settings = {"pooling_ratio": [1, 1.4, 1.7, 1], "deterministic": True, "seed": 1, "seed2": 2}
+    return case(
+        lambda x: [pool(x, overlapping=flag, **settings)[0] for flag in (False, True)], IMAGES, second=False, **ENDS
+    )
+
+
+def dilated(x, filters):
+    return ops.dilation2d(x, filters, [1, 2, 1, 1], [1, 1, 2, 1], "SAME")
+
+
 CASES = {
+    "FractionalAvgPool": [fractional(ops.fractional_avg_pool)],
+    "FractionalMaxPool": [fractional(ops.fractional_max_pool)],
+    "Dilation2D": [case(dilated, IMAGES, normal(2, 2, 4), second=False, **ENDS)],
     "AvgPool": [case(with_windows(ops.avg_pool, WINDOW, WINDOW | {"padding": "VALID"}), IMAGES, **ENDS)],
     "AvgPool3D": [case(partial(ops.avg_pool3d, **WINDOW_3D), VOLUMES, **ENDS)],
     "AvgPoolGrad": [case(partial(ops.avg_pool_grad, IMAGES.shape, **WINDOW), POOLED, **ENDS)],

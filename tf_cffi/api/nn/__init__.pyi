@@ -29,6 +29,9 @@ from .cross_entropy import softmax_cross_entropy_with_logits as softmax_cross_en
 from .cross_entropy import softmax_cross_entropy_with_logits_v2 as softmax_cross_entropy_with_logits_v2
 from .cross_entropy import sparse_softmax_cross_entropy_with_logits as sparse_softmax_cross_entropy_with_logits
 from .cross_entropy import weighted_cross_entropy_with_logits as weighted_cross_entropy_with_logits
+from .ctc import ctc_beam_search_decoder as ctc_beam_search_decoder
+from .ctc import ctc_greedy_decoder as ctc_greedy_decoder
+from .ctc import ctc_loss as ctc_loss
 from .normalization import batch_normalization as batch_normalization
 from .normalization import dropout as dropout
 from .normalization import l2_loss as l2_loss
@@ -54,5 +57,6 @@ from .shared import log_softmax as log_softmax
 from .shared import log_uniform_candidate_sampler as log_uniform_candidate_sampler
 from .shared import softmax as softmax
 from .shared import top_k as top_k
+from .shared import zero_fraction as zero_fraction
 from .volumes import conv3d as conv3d
 from .volumes import conv3d_transpose as conv3d_transpose

@@ -8,6 +8,7 @@ from . import (
     complex_numbers,
     control,
     convolutions,
+    copies,
     cumulative,
     decompositions,
     diagonals,
@@ -15,13 +16,18 @@ from . import (
     fourier,
     gathers,
     images,
+    integrals,
     lists,
     losses,
     normalization,
+    older_ops,
+    ordering,
     patches,
     permutations,
     pooling,
     products,
+    quantization,
+    recurrent,
     reductions,
     sampling,
     scatters,
@@ -36,9 +42,9 @@ from . import (
 )
 
 _FAMILIES = (
-    activations, binary, colors, complex_numbers, control, convolutions, cumulative, decompositions, diagonals, einsum,
-    fourier, gathers, images, lists, losses, normalization, patches, permutations, pooling, products, reductions,
-    scatters, segments, shaping, slices, solving, switches, unary, variables,
-    sampling, special_functions,
+    activations, binary, colors, complex_numbers, control, convolutions, copies, cumulative, decompositions,
+    diagonals, einsum, fourier, gathers, images, integrals, lists, losses, normalization, older_ops, ordering,
+    patches, permutations, pooling, products, quantization, recurrent, reductions, sampling, scatters, segments,
+    shaping, slices, solving, special_functions, switches, unary, variables,
 )  # fmt: skip
 RULES = RuleTable(entry for family in _FAMILIES for entry in family.RULES.items())

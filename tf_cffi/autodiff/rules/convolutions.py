@@ -12,7 +12,7 @@ from ..registry import Gradients, RuleTable, Step
 from ..sparse import value_shape
 from .patches import gather_patches, scatter_patches, sizes_of, window_pixels
 from .pooling import refuse_shifted_windows
-from .sizes import in_shape_of
+from .sizes import in_shape_of, size_along
 
 RULES = RuleTable()
 _ATTRS = ("strides", "padding", "data_format", "dilations")
@@ -42,6 +42,8 @@ def _register_family(forward: str, for_input: str, for_filter: str, attr_names: 
     @RULES.register(for_input)
     def _input_backprop(op: Step, grad: Operand) -> Gradients:
         _, filters, incoming = op.inputs
+        if forward == "Conv3D" and op.get_attr("padding") == b"SAME" and max(op.get_attr("strides")) > 2:
+            grad = _without_margins(op, grad)
         return (
             None,
             lambda: kernel(for_filter, op, grad, value_shape(filters), incoming),
@@ -65,6 +67,17 @@ _register_family(
     "DepthwiseConv2dNativeBackpropFilter",
     (*_ATTRS, "explicit_paddings"),
 )
+
+
+def _without_margins(op: Step, volumes: Operand) -> Operand:
+    """Drops what lies behind the last window. Without oneDNN, Conv3D would centre its windows in that room."""
+    _, filters, incoming = op.inputs
+    first = 2 if op.get_attr("data_format") == b"NCDHW" else 1
+    strides, rates, parts = op.get_attr("strides"), op.get_attr("dilations"), [slice(None)] * 5
+    for axis in range(first, first + 3):
+        last_start = (size_along(incoming, axis) - 1) * strides[axis]
+        parts[axis] = slice(last_start + (size_along(filters, axis - first) - 1) * rates[axis] + 1)
+    return volumes[tuple(parts)]
 
 
 def _zero_for_no_images(gradient: Operand, incoming: Operand) -> Operand:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ... import ops
+from ...core import dtypes
 from ...core.operands.operand import Operand
 from ...dispatch import apply, constant_value
 from ..registry import Gradients, NoGradientError, RuleTable, Step
@@ -57,7 +58,7 @@ def _maximum(op: Step, grad: Operand) -> Gradients:
     if (depth := _window_depth(op, op.get_attr("ksize"))) > 1:
         return _across_channels(op, grad, depth)
     x = op.inputs[0]
-    if x.static_shape and x.static_shape[0] == 0:  # on which oneDNN's kernel aborts
+    if _is_empty(op):
         return ops.zeros_like(x)
     return ops.max_pool_grad(x, op.outputs[0], grad, **op.attrs(*_WINDOW, "explicit_paddings"))
 
@@ -70,6 +71,11 @@ def _maximum_v2(op: Step, grad: Operand) -> Gradients:
         return _across_channels(op, grad, depth), None, None
     attrs = op.attrs("padding", "data_format")
     return ops.max_pool_grad_v2(x, op.outputs[0], grad, ksize, strides, **attrs), None, None
+
+
+def _is_empty(op: Step) -> bool:
+    """oneDNN's kernels for the gradient of a maximum abort then."""
+    return 0 in (op.outputs[0].static_shape or ())
 
 
 def _window_depth(op: Step, ksize: list[int]) -> int:
@@ -86,12 +92,16 @@ def _across_channels(op: Step, grad: Operand, depth: int) -> Operand:
 
 @RULES.register("MaxPoolWithArgmax")
 def _maximum_with_places(op: Step, grad: Operand, _: None) -> Gradients:
+    if _is_empty(op):
+        return ops.zeros_like(op.inputs[0])
     return ops.max_pool_grad(op.inputs[0], op.outputs[0], grad, **op.attrs("ksize", "strides", "padding"))
 
 
 @RULES.register("MaxPool3D")
 def _maximum_3d(op: Step, grad: Operand) -> Gradients:
     refuse_shifted_windows(op, op.get_attr("ksize"))
+    if _is_empty(op):
+        return ops.zeros_like(op.inputs[0])
     return ops.max_pool3d_grad(op.inputs[0], op.outputs[0], grad, **op.attrs(*_WINDOW))
 
 
@@ -109,3 +119,23 @@ def _maximum_grad(op: Step, grad: Operand) -> Gradients:
         return apply(_TRANSPOSES[op.type], inputs, attrs)
 
     return lambda: ops.zeros_like(x), None, transposed, *[None] * len(window)
+
+
+@RULES.register("FractionalAvgPool")
+def _fractional_average(op: Step, grad: Operand, *_: None) -> Gradients:
+    shape = value_shape(op.inputs[0], dtypes.int64)
+    return ops.fractional_avg_pool_grad(shape, grad, op.outputs[1], op.outputs[2], op.get_attr("overlapping"))
+
+
+@RULES.register("FractionalMaxPool")
+def _fractional_maximum(op: Step, grad: Operand, *_: None) -> Gradients:
+    maxima, rows, columns = op.outputs
+    return ops.fractional_max_pool_grad(op.inputs[0], maxima, grad, rows, columns, op.get_attr("overlapping"))
+
+
+@RULES.register("Dilation2D")
+def _dilation(op: Step, grad: Operand) -> Gradients:
+    inputs, attrs = (*op.inputs, grad), op.attrs("strides", "rates", "padding")
+    return lambda: apply("Dilation2DBackpropInput", inputs, attrs), lambda: apply(
+        "Dilation2DBackpropFilter", inputs, attrs
+    )
