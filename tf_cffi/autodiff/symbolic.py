@@ -176,13 +176,13 @@ def custom_gradient(f: Callable[..., tuple[Any, Callable[..., Any]]] | None = No
                 )
             return [*[None] * len(results), *found, *for_variables]
 
-        outputs = _with_rule(CustomRule(rule), results, [*arguments, *[v.handle for v in variables]])
+        outputs = with_rule(CustomRule(rule), results, [*arguments, *[v.handle for v in variables]])
         return nest.pack(returned, [output for _, output in sorted(zip(places, outputs, strict=True))])
 
     return decorated
 
 
-def _with_rule(rule: CustomRule, results: list[Operand], sources: list[Operand]) -> Sequence[Operand]:
+def with_rule(rule: CustomRule, results: list[Operand], sources: list[Operand]) -> Sequence[Operand]:
     """The same results, as the outputs of an op that takes the sources too and has this rule."""
     inputs = results + sources
     if target_of(inputs) is EAGER and all(type(value) is Tensor for value in inputs):  # no kernel has to run

@@ -54,13 +54,32 @@ def recorded_prefix(folder: str, file_name: str = STATE_FILE) -> str | None:
     return None
 
 
+def recorded_state(folder: str, file_name: str = STATE_FILE) -> protos.Message | None:
+    """The folder's state file, with each checkpoint's prefix as it is now. None if it names none."""
+    finish_pending_save(folder)
+    state = _read_state(os.path.join(folder, file_name))
+
+    def located(recorded: str) -> str:
+        return next(filter(has_values, _places_of(recorded, folder, file_name)), os.path.join(folder, recorded))
+
+    if not state.model_checkpoint_path:
+        return None
+    state.model_checkpoint_path = located(state.model_checkpoint_path)
+    state.all_model_checkpoint_paths[:] = [located(recorded) for recorded in state.all_model_checkpoint_paths]
+    return state
+
+
 def _newest_in_state(path: str) -> str:
+    return str(_read_state(path).model_checkpoint_path)
+
+
+def _read_state(path: str) -> protos.Message:
     try:
         with open(path, "rb", buffering=0) as file:
             data = file.read()
     except (FileNotFoundError, IsADirectoryError, NotADirectoryError):
-        return ""
-    return str(parse_text(path, data, protos.CheckpointState).model_checkpoint_path)
+        return protos.CheckpointState()
+    return parse_text(path, data, protos.CheckpointState)
 
 
 def _places_of(recorded: str, folder: str, state_file: str) -> Iterator[str]:

@@ -24,7 +24,7 @@ _VARIABLE_COLLECTIONS = (
     GraphKeys.MODEL_VARIABLES,
     GraphKeys.GLOBAL_STEP,
     "metric_variables",
-    "moving_average_variables",
+    GraphKeys.MOVING_AVERAGE_VARIABLES,
 )
 # These hold messages that name nodes, which an import under a name scope makes wrong.
 _NAMING_COLLECTIONS = ("cond_context", "while_context", "savers", "queue_runners")

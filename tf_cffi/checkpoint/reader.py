@@ -7,6 +7,7 @@ from typing import Any
 from .. import errors
 from ..core.checkpoint_reader import CheckpointReader
 from ..core.native.paths import PathLike, local_path
+from ..core.native.protos import Message
 from . import checkpoint_files
 from .pinned_files import PinnedFiles, one_version
 
@@ -43,6 +44,15 @@ def latest_checkpoint(checkpoint_dir: PathLike, latest_filename: str | None = No
     except FileNotFoundError:
         return None
     return checkpoint_files.recorded_prefix(folder, latest_filename or checkpoint_files.STATE_FILE)
+
+
+def get_checkpoint_state(checkpoint_dir: PathLike, latest_filename: str | None = None) -> Message | None:
+    """The folder's state file, with `model_checkpoint_path` and `all_model_checkpoint_paths`, or None."""
+    try:
+        folder = local_path(checkpoint_dir)
+    except FileNotFoundError:
+        return None
+    return checkpoint_files.recorded_state(folder, latest_filename or checkpoint_files.STATE_FILE)
 
 
 def load_checkpoint(ckpt_dir_or_file: PathLike) -> PinnedReader:

@@ -22,6 +22,7 @@ from ..core.operands.target import TensorLike
 from ..core.shapes import Shape
 from ..core.tensor import Tensor
 from ..dispatch import apply_traced, constant, convert, graph_of
+from .tensor_arrays import TensorArray
 
 
 def lowering(body: Body) -> dict[str, bool]:
@@ -118,7 +119,10 @@ def cond(
     predicate = convert(pred)
     if not predicate.dtype.is_bool:
         raise TypeError(f"cond needs a boolean, not {predicate!r}")
-    result = _branch(scalar(predicate, "The predicate of cond"), functions, name or "cond")
+    return unless_strict(branch(scalar(predicate, "The predicate of cond"), functions, name or "cond"), strict)
+
+
+def unless_strict(result: Any, strict: bool) -> Any:
     return result[0] if not strict and type(result) in (list, tuple) and len(result) == 1 else result
 
 
@@ -142,7 +146,7 @@ def switch_case(
         raise TypeError(f"switch_case needs an integer index, not {index!r}")
     if index.dtype is not dtypes.int32:
         index = ops.cast(ops.maximum(ops.minimum(ops.cast(index, dtypes.int64), len(functions)), -1), dtypes.int32)
-    return _branch(index, functions, name or "switch_case")
+    return branch(index, functions, name or "switch_case")
 
 
 def scalar(value: Operand, role: str) -> Operand:
@@ -154,7 +158,8 @@ def scalar(value: Operand, role: str) -> Operand:
     return ops.reshape(value, np.zeros(0, np.int32))
 
 
-def _branch(selector: Operand, functions: Sequence[Any], name: str) -> Any:
+def branch(selector: Operand, functions: Sequence[Any], name: str) -> Any:
+    """The result of one function. A boolean selects the first if true; an integer, by position."""
     if not all(map(callable, functions)):
         raise TypeError(f"The branches of {name} must be functions without arguments, such as `lambda: x + 1`")
     if isinstance(selector, Tensor):
@@ -198,7 +203,7 @@ def _add_result(bodies: Sequence[Body], leaves: Sequence[Any], results: list[lis
     if len(kinds) == 1 and None not in kinds:  # composites that match stay as they are
         for parts in zip(*map(parts_of, leaves), strict=True):
             _add_result(bodies, parts, results, name)
-        return covering(leaves)
+        return leaves[0].covering(leaves[1:]) if isinstance(leaves[0], TensorArray) else covering(leaves)
     dtype = next((operand.dtype for operand in operands_in(leaves)), None)
     for body, leaf, converted in zip(bodies, leaves, results, strict=True):
         with body.tracing():

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, cast
 
 import numpy as np
@@ -15,15 +16,19 @@ from ..core import dtypes, nest, shapes
 from ..core.dtypes import DType
 from ..core.graph.body import Body
 from ..core.graph.operation import Output
+from ..core.operands.composite import CompositeArray, CompositeSpec, from_parts
 from ..core.operands.operand import Operand
 from ..core.operands.target import Target, TensorLike
 from ..core.shapes import Shape
+from ..core.specs import ShapedSpec
 from ..core.tensor import EAGER, Tensor
 from ..dispatch import apply_traced, constant_value, convert, target_of
 from .branches import lowering, results_of, scalar
+from .tensor_arrays import TensorArray
 
 SAME: Any = object()
 _MAX_LIST_SIZE = 2**31 - 1
+_IN_PARTS = (TensorArray, CompositeArray)  # a sparse gradient goes through a loop as a dense tensor
 
 
 @dataclasses.dataclass(eq=False, repr=False)
@@ -132,9 +137,53 @@ def advance(carried: Sequence[Carried], results: Sequence[TensorLike], name: str
             )
 
 
-def _operand(value: TensorLike, dtype: DType) -> Operand:
-    """As `convert`, but quicker for a tensor that is as it should be."""
-    return value if type(value) is Tensor and value.dtype is dtype else convert(value, dtype)
+def _in_place_of(old: Any, value: TensorLike) -> Any:
+    """The next value of an eager loop's variable."""
+    if type(value) is type(old) and value.dtype is old.dtype:
+        return value
+    if isinstance(old, _IN_PARTS):
+        raise TypeError(f"The loop variable {old!r} cannot become {value!r}")
+    return convert(value, old.dtype)
+
+
+def _without_gradient(value: Any) -> Any:
+    if isinstance(value, _IN_PARTS):
+        return value.with_parts([ops.stop_gradient(part) for part in value.parts])
+    return ops.stop_gradient(value)
+
+
+class _Variable:
+    """A variable of a traced loop, which is carried as one tensor or as several."""
+
+    def __init__(self, loop: Loop, initial: Any, invariant: Any) -> None:
+        if isinstance(invariant, ShapedSpec):
+            invariant = invariant.static_shape
+        self._spec: CompositeSpec | None = None
+        if isinstance(initial, TensorArray):
+            self._spec = initial.covering([])
+        elif isinstance(initial, CompositeArray):
+            self._spec = initial.spec if invariant is SAME else cast(CompositeSpec, initial.spec.with_shape(invariant))
+        if self._spec is None:
+            self.carried = [loop.carry(initial, invariant if invariant is SAME else shapes.as_shape(invariant))]
+        else:
+            parts = zip(self._spec.parts_from(initial), self._spec.parts, strict=True)
+            self.carried = [loop.carry(part, spec.static_shape) for part, spec in parts]
+        with loop.body.tracing():
+            self.current = self.made_of(iter([item.current for item in self.carried]))
+
+    def made_of(self, parts: Iterator[Operand]) -> Any:
+        return from_parts(self._spec, parts)
+
+    def parts_after(self, result: Any) -> Sequence[TensorLike]:
+        """The parts of what an iteration gives for it."""
+        if self._spec is None:
+            return [result]
+        parts = self._spec.parts_from(result)
+        if isinstance(result, TensorArray):
+            self._spec = self.current.covering([result])
+        elif shapes.common([self.current.static_shape, result.static_shape]) != self.current.static_shape:
+            raise ValueError(f"The loop variable {self.current!r} becomes {result!r}: declare `shape_invariants`")
+        return parts
 
 
 def while_loop(
@@ -163,7 +212,8 @@ def while_loop(
     initial = nest.flatten(variables)
     if not initial:
         raise ValueError("while_loop needs at least one loop variable")
-    name, outer = name or "while", target_of([*initial, maximum_iterations])
+    anchors = [value.operands if isinstance(value, TensorArray) else value for value in initial]
+    name, outer = name or "while", target_of([*anchors, maximum_iterations])
     is_flat = not any(map(nest.is_nested, variables))  # which spares each eager iteration the walks through structures
 
     def step(values: Sequence[Operand]) -> Sequence[TensorLike]:
@@ -184,8 +234,9 @@ def while_loop(
             raise TypeError(f"The condition of {name} must give a boolean, not {verdict!r}")
         return scalar(verdict, f"The condition of {name}")
 
-    def goes_on(values: Sequence[Operand]) -> Operand:
-        counter, verdict = values[0], holds(values[1:])
+    def goes_on(traced: Sequence[_Variable], values: Sequence[Operand]) -> Operand:
+        counter, parts = values[0], iter(values[1:])
+        verdict = holds([variable.made_of(parts) for variable in traced])
         if maximum_iterations is None:
             return verdict
         limit = convert(maximum_iterations)
@@ -194,23 +245,26 @@ def while_loop(
     declared = [SAME] * len(initial)
     if shape_invariants is not None:
         invariants = shape_invariants if is_sequence else [shape_invariants]
-        declared = list(map(shapes.as_shape, nest.flatten_like(variables, invariants, "shape_invariants")))
+        declared = nest.flatten_like(variables, invariants, "shape_invariants")
     with outer.as_default(), outer.name_scope(name):
         if outer is EAGER:
-            finals = [convert(value) for value in initial]
+            finals = [value if isinstance(value, _IN_PARTS) else convert(value) for value in initial]
             limit = math.inf if maximum_iterations is None else int(maximum_iterations)
             for count in itertools.count():
                 if not holds(finals) or count >= limit:  # as in a graph, the condition runs once more than the body
                     break
-                finals = [_operand(value, old.dtype) for value, old in zip(step(finals), finals, strict=True)]
-            finals = finals if back_prop else [ops.stop_gradient(value) for value in finals]
+                finals = [_in_place_of(old, value) for value, old in zip(step(finals), finals, strict=True)]
+            finals = finals if back_prop else [_without_gradient(value) for value in finals]
         else:
             known = None if maximum_iterations is None else constant_value(maximum_iterations)
             loop = Loop(outer, name, None if known is None else np.int32(known.clip(0, _MAX_LIST_SIZE)))
-            carried = [loop.carry(value, shape) for value, shape in zip(initial, declared, strict=True)]
+            traced = [_Variable(loop, value, shape) for value, shape in zip(initial, declared, strict=True)]
+            carried = [item for variable in traced for item in variable.carried]
             with loop.body.tracing():
-                advance(carried, step([item.current for item in carried]), name)
-            loop.close(goes_on, parallel_iterations, back_prop)
-            finals = [item.final for item in carried]
+                results = zip(traced, step([variable.current for variable in traced]), strict=True)
+                advance(carried, [part for variable, result in results for part in variable.parts_after(result)], name)
+            loop.close(functools.partial(goes_on, traced), parallel_iterations, back_prop)
+            parts = iter([item.final for item in carried])
+            finals = [variable.made_of(parts) for variable in traced]
     result = nest.pack(variables, finals)
     return result if is_sequence and (len(variables) > 1 or return_same_structure) else result[0]

@@ -1,11 +1,9 @@
-"""`map_fn` and `scan`: loops over the first axis."""
+"""`map_fn`, `scan` and the folds: loops over the first axis."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from typing import Any
-
-import numpy as np
 
 from .. import ops
 from ..core import nest, shapes
@@ -17,6 +15,7 @@ from ..core.tensor import EAGER
 from ..dispatch import convert, target_of
 from .functions import function
 from .loops import Loop, advance
+from .tensor_arrays import stack_list
 
 # Takes the state and one row of each sequence. Gives the next state, and the results for that row.
 _RowFunction = Callable[[Sequence[Operand], Sequence[Operand]], tuple[list[Operand], list[Operand]]]
@@ -50,7 +49,7 @@ def map_fn(
         kinds = [kind.dtype if isinstance(kind, TensorSpec) else kind for kind in kinds]
         return [], [convert(leaf, kind) for leaf, kind in zip(nest.flatten(returned), kinds, strict=True)]
 
-    stacked = _over_rows(step, [], nest.flatten(structure), parallel_iterations or 10, back_prop, name or "map")
+    _, stacked = _over_rows(step, [], nest.flatten(structure), parallel_iterations or 10, back_prop, name or "map")
     return nest.pack(returned, stacked)
 
 
@@ -74,18 +73,70 @@ def scan(
         firsts, sequences = [sequence[:1] for sequence in sequences], [sequence[1:] for sequence in sequences]
 
     def step(state: Sequence[Operand], rows: Sequence[Operand]) -> tuple[list[Operand], list[Operand]]:
-        result = fn(nest.pack(initializer, state), nest.pack(structure, rows))
-        leaves = nest.flatten_like(initializer, result, "The state of scan and the result of its function")
-        following = [
-            leaf if isinstance(leaf, Operand) else convert(leaf, old.dtype)
-            for leaf, old in zip(leaves, state, strict=True)
-        ]
+        following = _next_state(fn, initializer, state, nest.pack(structure, rows))
         return following, following
 
-    stacked = _over_rows(step, nest.flatten(initializer), sequences, parallel_iterations, back_prop, name or "scan")
+    _, stacked = _over_rows(step, nest.flatten(initializer), sequences, parallel_iterations, back_prop, name or "scan")
     if firsts:
         stacked = [_prepend(first, rest) for first, rest in zip(firsts, stacked, strict=True)]
     return nest.pack(initializer, [ops.reverse_v2(value, [0]) if reverse else value for value in stacked])
+
+
+def _next_state(fn: Callable[[Any, Any], Any], initializer: Any, state: Sequence[Operand], row: Any) -> list[Operand]:
+    result = fn(nest.pack(initializer, state), row)
+    leaves = nest.flatten_like(initializer, result, "The state and the result of the function")
+    return [
+        leaf if isinstance(leaf, Operand) else convert(leaf, old.dtype) for leaf, old in zip(leaves, state, strict=True)
+    ]
+
+
+def foldl(
+    fn: Callable[[Any, Any], Any],
+    elems: Any,
+    initializer: Any = None,
+    parallel_iterations: int = 10,
+    back_prop: bool = True,
+    swap_memory: bool = False,
+    name: str | None = None,
+) -> Any:
+    """The last `state = fn(state, row)`. Without an `initializer`, the first row is the first state."""
+    return _fold(fn, _sequences(elems), initializer, parallel_iterations, back_prop, name or "foldl")
+
+
+def foldr(
+    fn: Callable[[Any, Any], Any],
+    elems: Any,
+    initializer: Any = None,
+    parallel_iterations: int = 10,
+    back_prop: bool = True,
+    swap_memory: bool = False,
+    name: str | None = None,
+) -> Any:
+    """As `foldl`, from the last row to the first."""
+    backwards = nest.map_structure(lambda sequence: ops.reverse_v2(sequence, [0]), _sequences(elems))
+    return _fold(fn, backwards, initializer, parallel_iterations, back_prop, name or "foldr")
+
+
+def _fold(
+    fn: Callable[[Any, Any], Any],
+    structure: Any,
+    initializer: Any,
+    parallel_iterations: int,
+    back_prop: bool,
+    name: str,
+) -> Any:
+    if not callable(fn):
+        raise TypeError(f"{name} takes a function, not {fn!r}")
+    sequences = nest.flatten(structure)
+    if initializer is None:
+        initializer = nest.pack(structure, [sequence[0] for sequence in sequences])
+        sequences = [sequence[1:] for sequence in sequences]
+
+    def step(state: Sequence[Operand], rows: Sequence[Operand]) -> tuple[list[Operand], list[Operand]]:
+        return _next_state(fn, initializer, state, nest.pack(structure, rows)), []
+
+    finals, _ = _over_rows(step, nest.flatten(initializer), sequences, parallel_iterations, back_prop, name)
+    return nest.pack(initializer, finals)
 
 
 def _prepend(first: Operand, rest: Operand) -> Operand:
@@ -109,7 +160,8 @@ def _over_rows(
     parallel_iterations: int,
     back_prop: bool,
     name: str,
-) -> list[Operand]:
+) -> tuple[list[Operand], list[Operand]]:
+    """The last state, and the stacked results."""
     if any(sequence.static_shape == () for sequence in sequences):
         raise ValueError(f"{name} goes over the first axis, so it cannot take a scalar")
     known = {sequence.static_shape[0] for sequence in sequences if sequence.static_shape} - {None}
@@ -125,7 +177,7 @@ def _over_rows(
                 current, results = step(current, row)
                 outcomes.append(results)
             stacked = [ops.pack(column) for column in zip(*outcomes, strict=True)]
-            return stacked if back_prop else [ops.stop_gradient(value) for value in stacked]
+            return (current, stacked) if back_prop else nest.map_structure(ops.stop_gradient, (current, stacked))
     with outer.as_default(), outer.name_scope(name):
         # If the lengths differ at run time, the longest makes the others fail instead of being cut short.
         lengths = [(sequence.static_shape or [None])[0] for sequence in sequences]
@@ -142,18 +194,7 @@ def _over_rows(
             results = [convert(result) for result in results]
         collected = [loop.collect(result) for result in results]
         loop.close(lambda values: ops.less(values[0], length), parallel_iterations, back_prop)
-        return [
-            _stack(item.final, result, length, next(iter(known), None))
+        return [item.final for item in carried], [
+            stack_list(item.final, result.dtype, result.static_shape, next(iter(known), None))
             for item, result in zip(collected, results, strict=True)
         ]
-
-
-def _stack(items: Operand, example: Operand, length: TensorLike, known_length: int | None) -> Operand:
-    """A TensorList of `length` values like `example`, as one tensor. If there are none, unknown sizes become 0."""
-    sizes: TensorLike = np.array(-1 if example.static_shape is None else shapes.to_dims(example.static_shape), np.int32)
-    if not shapes.is_known(example.static_shape) and example.static_shape is not None:
-        sizes = ops.select_v2(ops.greater(length, 0), sizes, np.maximum(sizes, 0))
-    stacked = ops.tensor_list_stack(items, sizes, example.dtype)
-    if example.static_shape is not None:
-        stacked.set_shape((known_length, *example.static_shape))
-    return stacked

@@ -8,11 +8,13 @@ from .global_step import create_global_step as create_global_step
 from .global_step import get_global_step as get_global_step
 from .global_step import get_or_create_global_step as get_or_create_global_step
 from .meta_graphs import export_meta_graph as export_meta_graph
+from .moving_averages import ExponentialMovingAverage as ExponentialMovingAverage
 from .optimizer import Optimizer as Optimizer
 from .saver import Saver as Saver
 from .saver import import_meta_graph as import_meta_graph
 from .schedules import cosine_decay as cosine_decay
 from .schedules import exponential_decay as exponential_decay
+from .shared import get_checkpoint_state as get_checkpoint_state
 from .shared import latest_checkpoint as latest_checkpoint
 from .shared import list_variables as list_variables
 from .shared import load_checkpoint as load_checkpoint

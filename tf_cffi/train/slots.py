@@ -35,9 +35,9 @@ def next_to(variable: Variable) -> Iterator[None]:
         yield
 
 
-def new_slot(variable: Variable, suffix: str, start: float) -> Variable:
-    """A variable like this one, full of `start`, and named after it within the current variable scope."""
-    if not shapes.is_known(variable.static_shape):
+def new_slot(variable: Variable, suffix: str, start: float | None) -> Variable:
+    """A variable like this one, named after it within the current variable scope. It is full of `start`, or a copy."""
+    if start is not None and not shapes.is_known(variable.static_shape):
         raise ValueError(f"This optimizer keeps a value for each element of {variable!r}, so it needs a known shape")
     stem = as_op_name(f"{variable.checkpoint_name}/{suffix}")
     with next_to(variable), name_scope(None):
@@ -55,12 +55,14 @@ def new_slot(variable: Variable, suffix: str, start: float) -> Variable:
     return slot
 
 
-def _filled_like(variable: Variable, name: str, start: float) -> Variable:
+def _filled_like(variable: Variable, name: str, start: float | None) -> Variable:
     def filled() -> Operand:
+        if start is None:
+            return variable.initialized_value()
         return ops.fill(np.array(variable.static_shape, np.int64), constant(start, variable.dtype))
 
     if variable.is_resource:
-        return Variable(filled, trainable=False, name=name)
+        return Variable(filled, trainable=False, validate_shape=False, name=name, shape=variable.static_shape)
     with name_scope(name) as scope:  # the kernels that update a ref variable take only ref variables
         handle = apply("VariableV2", (), {"shape": variable.static_shape, "dtype": variable.dtype}, scope)
         slot = Variable.from_handle(handle, trainable=False)
