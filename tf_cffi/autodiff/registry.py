@@ -14,9 +14,10 @@ Gradient: TypeAlias = Operand | Callable[[], Operand | None] | None
 Gradients: TypeAlias = Gradient | Sequence[Gradient]
 
 # Ops that gradients do not flow through, although they take and give floats.
-BARRIERS = frozenset(
-    {"DrawBoundingBoxes", "OneHot", "OnesLike", "RandomShuffle", "StatelessShuffle", "StopGradient", "ZerosLike"}
-)
+BARRIERS = frozenset({
+    "CTCBeamSearchDecoder", "CTCGreedyDecoder", "DrawBoundingBoxes", "OneHot", "OnesLike", "RandomShuffle",
+    "StatelessShuffle", "StopGradient", "ZerosLike",
+})  # fmt: skip
 
 
 class NoGradientError(KeyError, ValueError):
