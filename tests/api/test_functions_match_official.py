@@ -1,13 +1,16 @@
 """Every function at the top level and in `tf.math`, against its official namesake on generated arguments."""
 
+import importlib
 import inspect
 import math
 import operator
+import pkgutil
 
 import numpy as np
 import pytest
 from helpers.generated_calls import COMPLEX, DTYPES, FLOATS, INDICES, Call, Input, Recipes
 
+import api
 import tf_cffi as tf
 
 recipes = Recipes()
@@ -499,12 +502,20 @@ def test_no_function_is_left_out(official):
         "casting",
         "creation",
         "linear_algebra",
+        "repetition",
+        "scattering",
         "selection",
+        "sorting",
+        "math.counting",
+        "math.segments",
+        "math.special",
         "math.elementwise",
         "math.ranking",
         "math.reductions",
     ]
-    covered = {operator.attrgetter(name)(tf) for name in recipes if not name.startswith("__")}
+    files = [found.name for found in pkgutil.iter_modules(api.__path__) if "official" in found.name]
+    names = [name for file in files for name in getattr(importlib.import_module(f"api.{file}"), "recipes", ())]
+    covered = {operator.attrgetter(name)(tf) for name in names if name.split(".")[0] in tf.__all__}
     functions = {name: getattr(module, name) for module in (tf, tf.math) for name in module.__all__}
     homes = {"tf_cffi.ops", *(f"tf_cffi.api.{module}" for module in modules)}
     left = {

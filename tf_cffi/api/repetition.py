@@ -25,7 +25,9 @@ def repeat(input: TensorLike, repeats: TensorLike, axis: int | None = None, name
     if axis is None or x.static_shape == ():
         x, axis = ops.reshape(x, [-1]), axis or 0
     shape = x.static_shape
-    if shape is not None:
+    if shape is None:  # it may yet be a scalar, which counts as a vector
+        x = ops.reshape(x, ops.concat_v2([ops.shape(x), [1]], 0)[: ops.maximum(ops.rank(x), 1)])
+    else:
         axis = positive_axis(axis, len(shape))
     if type(repeats) is not int:
         repeats = as_indices(repeats, x)

@@ -19,6 +19,7 @@ from . import arrays
 from .arguments import along, are_ints, as_indices, as_operand, named, rank_of, static_axes
 from .assertions import checked
 from .casting import cast
+from .creation import ones_like
 from .linear_algebra import clip_by_norm
 
 _AMBIGUOUS = (
@@ -49,7 +50,7 @@ def strided_slice(
     With `var`, the result has an `assign` method, which writes to the same slice of that variable.
     """
     if strides is None:
-        strides = [1] * len(begin) if are_ints(begin) else ops.ones_like(as_operand(begin, input_, end))
+        strides = [1] * len(begin) if are_ints(begin) else ones_like(as_operand(begin, input_, end))
     masks = {
         "begin_mask": begin_mask,
         "end_mask": end_mask,

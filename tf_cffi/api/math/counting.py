@@ -34,11 +34,13 @@ def bincount(
         raise ValueError("bincount takes weights or binary_output, not both")
     if axis not in (None, 0, -1):
         raise ValueError(f"axis must be None, 0 or -1, not {axis!r}")
+    if isinstance(minlength, int) and isinstance(maxlength, int) and maxlength < minlength:
+        raise ValueError(f"maxlength {maxlength} is below minlength {minlength}")
     arr = as_indices(arr, weights, minlength, maxlength)
     arr = arr if arr.dtype is dtypes.int64 else cast(arr, dtypes.int32)
     if weights is not None:
         weights = shaped_like(convert(weights, near=(arr,)), arr, "weights and arr must have the same shape")
-    if axis != -1 and len(arr.static_shape or ()) != 1:
+    if arr.static_shape == () or (axis != -1 and len(arr.static_shape or ()) != 1):
         arr, weights = ops.reshape(arr, [-1]), None if weights is None else ops.reshape(weights, [-1])
     size = ops.maximum(reduce_max(arr), -1) + 1
     for limit, bound in ((minlength, ops.maximum), (maxlength, ops.minimum)):

@@ -124,6 +124,8 @@ def polyval(coeffs: Sequence[TensorLike], x: TensorLike, name: str | None = None
     if not coeffs:
         return ops.zeros_like(x, name)
     x, total, *rest = convert_all(x, *coeffs)
+    if not rest:
+        return ops.add_v2(total, x * 0, name)  # in the shape that both broadcast to
     for coefficient in rest:
         total = ops.add_v2(coefficient, ops.mul(total, x))
     return named(total, name)
