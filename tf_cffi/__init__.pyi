@@ -16,6 +16,7 @@ from .api import nest as nest
 from .api import nn as nn
 from .api import random as random
 from .api import signal as signal
+from .api import sparse as sparse
 from .api.aliases import bool as bool
 from .api.aliases import double as double
 from .api.aliases import half as half
@@ -199,6 +200,7 @@ from .api.sequences import pad_sequences as pad_sequences
 from .api.sorting import argsort as argsort
 from .api.sorting import searchsorted as searchsorted
 from .api.sorting import sort as sort
+from .api.sparse.arithmetic import edit_distance as edit_distance
 from .api.sparse_tensor import SparseTensor as SparseTensor
 from .api.sparse_tensor import SparseTensorSpec as SparseTensorSpec
 from .api.sparse_tensor import sparse_placeholder as sparse_placeholder

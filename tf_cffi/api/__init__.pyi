@@ -6,3 +6,4 @@ from . import nest as nest
 from . import nn as nn
 from . import random as random
 from . import signal as signal
+from . import sparse as sparse

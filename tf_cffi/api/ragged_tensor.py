@@ -21,7 +21,7 @@ from ..core.shapes import Shape, ShapeLike
 from ..core.specs import TensorSpec
 from ..dispatch import apply, convert
 from .assertions import checked
-from .sparse_tensor import SparseTensor
+from .sparse_tensor import SparseTensor, zero_of
 
 
 class RaggedTensor(CompositeArray):
@@ -80,10 +80,13 @@ class RaggedTensor(CompositeArray):
         return cls.from_row_lengths(values, lengths, name, validate)
 
     @classmethod
-    def from_sparse(cls, st_input: SparseTensor, name: str | None = None) -> RaggedTensor:
+    def from_sparse(
+        cls, st_input: SparseTensor, name: str | None = None, row_splits_dtype: DTypeLike = dtypes.int64
+    ) -> RaggedTensor:
         """The values of each row of a sparse matrix, whose indices are in order."""
         st_input.set_shape((None, None))
-        rows = cls.from_value_rowids(st_input.values, st_input.indices[:, 0], st_input.dense_shape[0], validate=False)
+        ids = operators.cast(st_input.indices[:, 0], dtypes.as_dtype(row_splits_dtype))
+        rows = cls.from_value_rowids(st_input.values, ids, st_input.dense_shape[0])
         rows.set_shape(((st_input.static_shape or (None,))[0], None))
         return rows
 
@@ -124,8 +127,18 @@ class RaggedTensor(CompositeArray):
     def nrows(self, out_type: DTypeLike | None = None, name: str | None = None) -> Operand:
         return ops.size(self.row_splits, self.row_splits.dtype if out_type is None else out_type) - 1
 
-    def row_lengths(self) -> Operand:
-        return self.row_splits[1:] - self.row_splits[:-1]
+    def row_lengths(self, axis: int = 1, name: str | None = None) -> Operand:
+        """The size along `axis` of each row. Beyond the first ragged axis, these are ragged too."""
+        shape, values = self.static_shape, self.values
+        if axis < 0 and shape is None:
+            raise ValueError(f"{self!r} has no known rank, so it takes no negative axis")
+        axis = axis if shape is None else shapes.positive_axis(axis, len(shape))
+        if axis < 2:
+            return self.row_splits[1:] - self.row_splits[:-1] if axis else self.nrows()
+        if isinstance(values, RaggedTensor):
+            return self.with_values(values.row_lengths(axis - 1))
+        sizes = ops.shape(values, self.row_splits.dtype)
+        return self.with_values(ops.fill(sizes[: axis - 1], sizes[axis - 1]))
 
     def value_rowids(self, name: str | None = None) -> Operand:
         """The row of each of `values`."""
@@ -145,7 +158,7 @@ class RaggedTensor(CompositeArray):
         """The rows padded with `default_value`, or with zeros. `shape` cuts or pads the axes whose size it gives."""
         values, *splits = self.parts
         if default_value is None:
-            default_value = b"" if self.dtype is dtypes.string else np.zeros((), self.dtype.numpy)
+            default_value = zero_of(self.dtype)
         sizes: TensorLike
         if operands_in([shape]):
             mixed = shape if isinstance(shape, Operand) else [-1 if size is None else size for size in shape]
@@ -235,7 +248,10 @@ class RaggedTensorSpec(CompositeArraySpec):
         dtype: DTypeLike = dtypes.float32,
         ragged_rank: int | None = None,
         row_splits_dtype: DTypeLike = dtypes.int64,
+        flat_values_spec: None = None,
     ) -> None:
+        if flat_values_spec is not None:
+            raise ValueError("flat_values_spec must be None: the flat values are a dense tensor")
         sizes = shapes.as_shape(shape)
         if ragged_rank is None:
             if sizes is None:

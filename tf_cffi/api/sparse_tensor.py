@@ -10,7 +10,7 @@ import numpy as np
 from .. import ops
 from ..core import dtypes, shapes
 from ..core.composite_values import SparseValue
-from ..core.dtypes import DTypeLike
+from ..core.dtypes import DType, DTypeLike
 from ..core.graph.operation import Output
 from ..core.operands import operators
 from ..core.operands.composite import CompositeArray, CompositeArraySpec
@@ -106,6 +106,12 @@ class SparseTensor(CompositeArray):
         values = new_values(self.values) if callable(new_values) else new_values
         return SparseTensor(self.indices, values, self.dense_shape)
 
+    def with_entries(self, indices: Operand, values: Operand) -> SparseTensor:
+        """A tensor of the same dense shape, from indices and values that fit it and each other."""
+        if indices.target is values.target is self.dense_shape.target:
+            return self.from_outputs((indices, values, self.dense_shape))
+        return SparseTensor(indices, values, self.dense_shape)
+
     def as_value(self) -> SparseValue:
         return SparseValue(self.indices, self.values, self.dense_shape)
 
@@ -122,13 +128,15 @@ class SparseTensor(CompositeArray):
 
     def __mul__(self, other: TensorLike) -> SparseTensor:
         """With a dense tensor, which is broadcast to this shape."""
-        return self.with_values(ops.sparse_dense_cwise_mul(*self.as_value(), other))
+        return self.with_entries(self.indices, ops.sparse_dense_cwise_mul(*self.as_value(), other))
 
     __rmul__ = __mul__
 
     def __truediv__(self, other: TensorLike) -> SparseTensor:
         values, divisor = operators.as_fractions(self.values, other, lambda: self.target)
-        return self.with_values(ops.sparse_dense_cwise_div(self.indices, values, self.dense_shape, divisor))
+        return self.with_entries(
+            self.indices, ops.sparse_dense_cwise_div(self.indices, values, self.dense_shape, divisor)
+        )
 
     def __neg__(self) -> SparseTensor:
         return self.with_values(-self.values)
@@ -159,6 +167,11 @@ def known_sizes(vector: Operand) -> Shape:
 
 def as_sparse(value: TensorLike) -> SparseTensor:
     return value if isinstance(value, SparseTensor) else SparseTensor.from_value(value)
+
+
+def zero_of(dtype: DType) -> TensorLike:
+    """What the empty places of a sparse or ragged tensor stand for."""
+    return b"" if dtype is dtypes.string else np.zeros((), dtype.numpy)
 
 
 class SparseTensorSpec(CompositeArraySpec):

@@ -60,3 +60,4 @@ from .shared import top_k as top_k
 from .shared import zero_fraction as zero_fraction
 from .volumes import conv3d as conv3d
 from .volumes import conv3d_transpose as conv3d_transpose
+from .sparse_embeddings import embedding_lookup_sparse as embedding_lookup_sparse

@@ -35,6 +35,7 @@ from . import (
     shaping,
     slices,
     solving,
+    sparse_tensors,
     special_functions,
     switches,
     unary,
@@ -45,6 +46,6 @@ _FAMILIES = (
     activations, binary, colors, complex_numbers, control, convolutions, copies, cumulative, decompositions,
     diagonals, einsum, fourier, gathers, images, integrals, lists, losses, normalization, older_ops, ordering,
     patches, permutations, pooling, products, quantization, recurrent, reductions, sampling, scatters, segments,
-    shaping, slices, solving, special_functions, switches, unary, variables,
+    shaping, slices, solving, sparse_tensors, special_functions, switches, unary, variables,
 )  # fmt: skip
 RULES = RuleTable(entry for family in _FAMILIES for entry in family.RULES.items())

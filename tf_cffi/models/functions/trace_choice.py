@@ -10,6 +10,7 @@ import numpy as np
 from ...core import dtypes, nest, shapes
 from ...core.arrays import as_array, first_leaf, has_dtype
 from ...core.composite_values import RaggedValue, SparseValue
+from ...core.operands.composite import CompositeArray
 from ...core.operands.operand import Operand
 from ...core.operands.target import TensorLike, shape_of
 from .traces import Slot, Trace
@@ -67,7 +68,7 @@ def _converted(label: str, slot: Slot, value: Any) -> tuple[TensorLike, int]:
         while hasattr(items, "row_splits") or hasattr(items, "dense_shape"):
             items = items.values
         return value, _cost(items, slot) + (_OTHER_KIND if items is value else 0)
-    if isinstance(value, SparseValue | RaggedValue):
+    if isinstance(value, SparseValue | RaggedValue | CompositeArray):
         raise TypeError(f"{label!r} is dense, so it cannot take a {type(value).__name__}")
     cost = _cost(value, slot)
     if not isinstance(value, Operand):

@@ -1,0 +1,16 @@
+from .arithmetic import add as add
+from .arithmetic import reduce_sum as reduce_sum
+from .arithmetic import segment_mean as segment_mean
+from .arithmetic import segment_sum as segment_sum
+from .arithmetic import softmax as softmax
+from .arithmetic import sparse_dense_matmul as sparse_dense_matmul
+from .conversion import SparseTensor as SparseTensor
+from .conversion import from_dense as from_dense
+from .conversion import to_dense as to_dense
+from .rearranging import concat as concat
+from .rearranging import fill_empty_rows as fill_empty_rows
+from .rearranging import reorder as reorder
+from .rearranging import reshape as reshape
+from .rearranging import retain as retain
+from .rearranging import slice as slice
+from .rearranging import transpose as transpose
