@@ -319,3 +319,6 @@ from .train.clipping import global_norm as global_norm
 from .variables import Variable as Variable
 
 __version__: str
+from .api import lookup as lookup
+from .api import strings as strings
+from .api.strings import as_string as as_string

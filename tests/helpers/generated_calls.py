@@ -49,7 +49,7 @@ class Input:
 
     shape = property(lambda self: self.value.shape)
     ndim = property(lambda self: self.value.ndim)
-    dtype = property(lambda self: self.value.dtype.name)
+    dtype = property(lambda self: "string" if self.value.dtype == object else self.value.dtype.name)
 
     def __repr__(self):
         return f"<{self.dtype}{list(self.shape)} known as {self.static_shape}: {self.value.tolist()}>"

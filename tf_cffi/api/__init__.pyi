@@ -1,5 +1,6 @@
 from . import audio as audio
 from . import bitwise as bitwise
+from . import lookup as lookup
 from . import losses as losses
 from . import math as math
 from . import nest as nest
@@ -7,3 +8,4 @@ from . import nn as nn
 from . import random as random
 from . import signal as signal
 from . import sparse as sparse
+from . import strings as strings

@@ -4,6 +4,15 @@ from .descent import AdagradOptimizer as AdagradOptimizer
 from .descent import GradientDescentOptimizer as GradientDescentOptimizer
 from .descent import MomentumOptimizer as MomentumOptimizer
 from .descent import RMSPropOptimizer as RMSPropOptimizer
+from .examples import BytesList as BytesList
+from .examples import Example as Example
+from .examples import Feature as Feature
+from .examples import FeatureList as FeatureList
+from .examples import FeatureLists as FeatureLists
+from .examples import Features as Features
+from .examples import FloatList as FloatList
+from .examples import Int64List as Int64List
+from .examples import SequenceExample as SequenceExample
 from .global_step import create_global_step as create_global_step
 from .global_step import get_global_step as get_global_step
 from .global_step import get_or_create_global_step as get_or_create_global_step

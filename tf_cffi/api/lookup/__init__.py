@@ -1,0 +1,5 @@
+"""`tf.lookup`: tables that map keys, such as words, to values."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
