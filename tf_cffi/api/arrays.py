@@ -17,6 +17,7 @@ from ..core.operands.target import TensorLike
 from ..core.shapes import is_known, positive_axis
 from ..dispatch import constant, peek_constant
 from .arguments import are_ints, as_operand, either, named, required, static_axes
+from .sparse_tensor import SparseTensor
 
 broadcast_to = ops.broadcast_to
 identity_n = ops.identity_n
@@ -41,6 +42,8 @@ def shape(
     input, out_type = as_operand(input), dtypes.int32 if out_type is None else out_type
     if optimize and is_known(input.static_shape):
         return constant(np.array(input.static_shape, np.int64).tolist(), out_type, name, near=(input,))
+    if isinstance(input, SparseTensor):
+        return ops.cast(input.dense_shape, out_type, name=name)
     return ops.shape(input, out_type, name)
 
 
@@ -49,6 +52,8 @@ def size(input: TensorLike, name: str | None = None, out_type: DTypeLike | None 
     input, out_type = as_operand(input), dtypes.int32 if out_type is None else out_type
     if is_known(input.static_shape):
         return constant(math.prod(input.static_shape), out_type, name, near=(input,))
+    if isinstance(input, SparseTensor):
+        return ops.cast(ops.prod(input.dense_shape, 0), out_type, name=name)
     return ops.size(input, out_type, name)
 
 
@@ -57,7 +62,7 @@ def rank(input: TensorLike, name: str | None = None) -> Operand:
     input = as_operand(input)
     if input.static_shape is not None:
         return constant(len(input.static_shape), dtypes.int32, name, near=(input,))
-    return ops.rank(input, name)
+    return ops.size(input.dense_shape, name=name) if isinstance(input, SparseTensor) else ops.rank(input, name)
 
 
 def broadcast_dynamic_shape(shape_x: TensorLike, shape_y: TensorLike) -> Operand:

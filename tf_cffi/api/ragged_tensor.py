@@ -151,9 +151,6 @@ class RaggedTensor(CompositeArray):
             self.values.with_values(new_values) if callable(new_values) else new_values, self.row_splits
         )
 
-    def with_flat_values(self, new_values: TensorLike) -> RaggedTensor:
-        return self.with_values(lambda _: new_values)
-
     def to_tensor(self, default_value: TensorLike = None, name: str | None = None, shape: TensorLike = None) -> Operand:
         """The rows padded with `default_value`, or with zeros. `shape` cuts or pads the axes whose size it gives."""
         values, *splits = self.parts

@@ -138,12 +138,6 @@ class SparseTensor(CompositeArray):
             self.indices, ops.sparse_dense_cwise_div(self.indices, values, self.dense_shape, divisor)
         )
 
-    def __neg__(self) -> SparseTensor:
-        return self.with_values(-self.values)
-
-    def __abs__(self) -> SparseTensor:
-        return self.with_values(abs(self.values))
-
     def __repr__(self) -> str:
         return f"<SparseTensor shape={self.static_shape} dtype={self.dtype.name}>"
 

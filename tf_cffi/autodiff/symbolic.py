@@ -15,7 +15,7 @@ from ..core.graph.graph import Graph
 from ..core.graph.operation import Output
 from ..core.opdefs.definitions import Call, op_def
 from ..core.operands import scopes
-from ..core.operands.composite import from_parts, parts_of
+from ..core.operands.composite import CompositeArray, from_parts, parts_of
 from ..core.operands.conversion import operands_in
 from ..core.operands.operand import Operand
 from ..core.operands.target import Target, TensorLike
@@ -30,7 +30,22 @@ from .sparse import IndexedSlices, filled_like
 
 def as_source(value: Operand, target: Target) -> Operand:
     """What gradients in `target` are taken for: a variable's handle, or the value itself."""
-    return value.counterpart(outermost(target)).handle if isinstance(value, Variable) else value
+    return value.counterpart(outermost(target)).handle if isinstance(value, Variable) else _values_of(value)
+
+
+def _values_of(value: Any) -> Any:
+    """Of a sparse or ragged tensor, only the flat values have a gradient."""
+    while isinstance(value, CompositeArray):
+        value = value.values
+    return value
+
+
+def shaped_as(sources: Sequence[Operand], found: Sequence[Operand | None]) -> list[Operand | None]:
+    """The gradient of a sparse or ragged tensor is one too, with the same places."""
+    return [
+        x.with_flat_values(convert(gradient)) if isinstance(x, CompositeArray) and gradient is not None else gradient
+        for x, gradient in zip(sources, found, strict=True)
+    ]
 
 
 def seeded(y: Operand, weight: TensorLike | None) -> tuple[Operand, Operand | None]:
@@ -38,7 +53,7 @@ def seeded(y: Operand, weight: TensorLike | None) -> tuple[Operand, Operand | No
     if y.dtype not in DIFFERENTIABLE:
         return y, None
     if weight is not None:
-        weight = fitting(convert(weight, y.dtype, near=[y]), y, "The caller")
+        weight = fitting(convert(_values_of(weight), y.dtype, near=[y]), y, "The caller")
     elif y.dtype.is_complex:
         raise TypeError(f"{y!r} is complex, so its own gradient has to be given")
     if isinstance(y, IndexedSlices):  # a tape has not seen its dense form
@@ -85,12 +100,13 @@ def gradients(
     sources = [as_source(x, graph) for x in _listed(xs)]
     stops = [] if stop_gradients is None else [as_source(x, graph) for x in _listed(stop_gradients)]
     with graph.as_default(), graph.name_scope(name or "gradients"):
-        targets = [convert(y) for y in _listed(ys)]
+        targets = [convert(_values_of(y)) for y in _listed(ys)]
         _check_places([*targets, *sources, *stops], graph)
         weights = _weights(grad_ys, targets, isinstance(ys, list | tuple))
         seeds = [seeded(y, weight) for y, weight in zip(targets, weights, strict=True)]
         found = backpropagate(RULES, steps_behind(targets, set(stops), cross_bodies=True), seeds, sources, stops)
-        return list(map(finish, sources, _gated(found, graph) if gate_gradients else found))
+        found = list(map(finish, sources, _gated(found, graph) if gate_gradients else found))
+        return shaped_as(_listed(xs), found)
 
 
 def _gated(found: list[Operand | None], graph: Graph) -> list[Operand | None]:

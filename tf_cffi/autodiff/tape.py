@@ -20,7 +20,7 @@ from ..variables import Variable, variable_of
 from .backprop import DIFFERENTIABLE, backpropagate
 from .registry import BARRIERS, Step
 from .rules import RULES
-from .symbolic import as_source, for_unconnected, seeded
+from .symbolic import as_source, for_unconnected, seeded, shaped_as
 
 
 class GradientTape:
@@ -111,7 +111,7 @@ class GradientTape:
             seeds = [seeded(y, weight) for y, weight in zip(ys, weights, strict=True)]
             known = [x for x in xs if id(x) in watched]
             found = dict(zip(map(id, known), backpropagate(RULES, steps, seeds, known), strict=True))
-            return nest.pack(sources, [finish(x, found.get(id(x))) for x in xs])
+            return nest.pack(sources, shaped_as(nest.flatten(sources), [finish(x, found.get(id(x))) for x in xs]))
 
     def _source(self, value: object, place: Target) -> Operand:
         """The value as the recorded ops see it: inside a body, that is the argument which stands for it."""

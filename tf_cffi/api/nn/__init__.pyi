@@ -58,6 +58,6 @@ from .shared import log_uniform_candidate_sampler as log_uniform_candidate_sampl
 from .shared import softmax as softmax
 from .shared import top_k as top_k
 from .shared import zero_fraction as zero_fraction
+from .sparse_embeddings import embedding_lookup_sparse as embedding_lookup_sparse
 from .volumes import conv3d as conv3d
 from .volumes import conv3d_transpose as conv3d_transpose
-from .sparse_embeddings import embedding_lookup_sparse as embedding_lookup_sparse

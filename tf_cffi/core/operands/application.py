@@ -15,6 +15,7 @@ from .conversion import Fallback, apply_call, find_target, gather, no_fallback, 
 from .target import Input, Target, TensorLike
 
 _WRITE_INTO_INPUT = frozenset({"InplaceAdd", "InplaceSub", "InplaceUpdate"})
+_KEEP_ZEROS = frozenset({"Abs", "ComplexAbs", "Erf", "Neg", "Sign", "Sqrt", "Square", "Tanh"})  # fit for sparse values
 _body, _block, _recorders, _cached = scopes.body.get, scopes.block.get, scopes.recorders.get, call_cache.entries.get
 _resource_numbers = itertools.count()
 # With this name, TensorFlow makes a new variable each time and frees it with its last handle.
@@ -50,6 +51,8 @@ def apply(
         target, call = entry.target, entry.call
         for position, known in entry.constants:
             operands[position] = known
+    elif op_type in _KEEP_ZEROS and isinstance(array := inputs[0], Input) and array.is_composite_array:
+        return array.with_values(lambda values: apply(op_type, (values,), attrs, name))  # type: ignore[attr-defined]
     else:
         target, given = find_target(inputs, fallback), operands
         call, operands = _bind(op_type, target, inputs, attrs)

@@ -79,12 +79,19 @@ class CompositeArray(Composite, Operand):
 
     __slots__ = ()
 
+    is_composite_array = True
+    values: Operand
+
     @property
     def spec(self) -> CompositeArraySpec:
         raise NotImplementedError
 
     def with_parts(self, parts: Sequence[Operand]) -> Any:
         return self.spec.with_parts(parts)
+
+    def with_flat_values(self, new_values: TensorLike) -> Any:
+        """The same places with other values."""
+        return self.with_values(lambda _: new_values)
 
     def as_value(self) -> tuple[Any, ...]:
         """Its parts as the SparseValue or RaggedValue that a run takes and gives."""

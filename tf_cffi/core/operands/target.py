@@ -68,6 +68,7 @@ class Input:
 
     is_tensor: ClassVar[bool] = False  # an eager value
     is_plain: ClassVar[bool] = False  # a Tensor or an Output, which an op takes as it is
+    is_composite_array: ClassVar[bool] = False  # a sparse or ragged tensor
 
     dtype: DType
     target: Target  # where ops on it go

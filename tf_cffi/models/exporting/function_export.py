@@ -15,6 +15,7 @@ from ...core.graph.body import outside_blocks
 from ...core.graph.graph import Graph, GraphKeys
 from ...core.graph.operation import Output
 from ...core.operands import scopes
+from ...core.operands.composite import CompositeArray, from_parts, parts_of
 from ...core.operands.operand import Operand
 from ...core.session.session import Session
 from ...core.tensor import LentTensor, Tensor
@@ -51,13 +52,20 @@ def _trace_of(name: str, function: object) -> tuple[ConcreteFunction, list[str]]
     if traced.trace.is_tied:
         raise ValueError(f"{function.name} uses a part of a graph: call it there, and save that graph's session")
     specs = nest.flatten(function.input_signature or [])
-    own_names = {argument: spec.name for argument, spec in zip(traced.trace.inputs, specs, strict=False)}
+    arguments = _values_in(traced.given)
+    own_names = {argument: getattr(spec, "name", None) for argument, spec in zip(arguments, specs, strict=False)}
     args, kwargs = traced.given
     parameters = inspect.signature(function.python_function).parameters.values()
     names = [parameter.name for parameter in parameters if parameter.kind < parameter.VAR_POSITIONAL]
     names += [f"args_{index}" for index in range(len(args))]
     given = [*zip(names, args, strict=False), *kwargs.items()]
-    return traced, _keys([(key, [*map(own_names.get, outputs_in(arg))]) for key, arg in given], function.name)
+    return traced, _keys([(key, [*map(own_names.get, _values_in(arg))]) for key, arg in given], function.name)
+
+
+def _values_in(structure: object) -> list[Operand]:
+    """What gets a key: each tensor, and each sparse or ragged one as a whole."""
+    leaves = nest.flatten(structure)
+    return [value for leaf in leaves for value in ([leaf] if isinstance(leaf, CompositeArray) else outputs_in(leaf))]
 
 
 def _keys(groups: Sequence[tuple[str, Sequence[str | None]]], subject: str) -> list[str]:
@@ -95,18 +103,21 @@ def _signature(
     graph: Graph, traced: ConcreteFunction, keys: list[str], stand_ins: Mapping[Output | Tensor, Operand]
 ) -> SignatureLike:
     trace = traced.trace
-    inputs = {
-        key: apply(
-            "Placeholder", (), {"dtype": argument.dtype, "shape": argument.static_shape}, as_op_name(key) or None
-        )
-        for key, argument in zip(keys, trace.inputs, strict=False)
-    }
+    inputs, fed = {}, []
+    for key, argument in zip(keys, _values_in(traced.given), strict=True):
+        placeholders = [
+            apply("Placeholder", (), {"dtype": part.dtype, "shape": part.static_shape}, as_op_name(key) or None)
+            for part in parts_of(argument)
+        ]
+        inputs[key] = from_parts(argument, iter(placeholders))
+        fed += placeholders
     attrs = {"Tout": [result.dtype for result in trace.results], "f": trace.install(graph), **trace.compiling}
-    results = apply("StatefulPartitionedCall", ([*inputs.values(), *[stand_ins[x] for x in trace.captures]],), attrs)
+    results = apply("StatefulPartitionedCall", ([*fed, *[stand_ins[x] for x in trace.captures]],), attrs)
     for result, source in zip(results, trace.results, strict=True):
         result.set_shape(source.static_shape)
-    returned, results = traced.returned, results[: trace.result_count]
+    returned, remaining = traced.returned, iter(results)
+    results = [from_parts(value, remaining) for value in _values_in(returned)]
     if not isinstance(returned, Mapping):
         return inputs, {f"output_{index}": result for index, result in enumerate(results)}
-    groups = [(key, [None] * len(outputs_in(part))) for key, part in returned.items()]
+    groups = [(key, [None] * len(_values_in(part))) for key, part in returned.items()]
     return inputs, dict(zip(_keys(groups, trace.body.name), results, strict=True))

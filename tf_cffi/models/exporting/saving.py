@@ -39,8 +39,8 @@ def save(
 ) -> None:
     """Writes what the signatures need of the session's graph, variables, tables and files as a SavedModel.
 
-    `signatures` maps each name to a Signature or to `(inputs, outputs)`: dicts of Outputs, or of SparseValues or
-    RaggedValues of Outputs. A SavedModel at `path` is replaced in one step, unless another program wrote
+    `signatures` maps each name to a Signature or to `(inputs, outputs)`: dicts of Outputs, or of sparse or
+    ragged tensors. A SavedModel at `path` is replaced in one step, unless another program wrote
     it and some of it would be lost: `Model.save` keeps such a model whole. Any other folder must be empty.
 
     In place of both, it takes a `tf.function` or a dict of them by name, whose variables are saved as they are now.
