@@ -35,6 +35,11 @@ def right_side(draw, a, broadcasts):
     return draw.tensor((*batch, a.shape[-2], draw.integer(1, 3)), a.dtype, finite=True)
 
 
+def of_complex_numbers(aspect, call, ours, theirs):
+    """The official gradient of a complex determinant is wrong, and that of a free phase is arbitrary."""
+    return aspect == "gradient" and call.inputs[0].dtype in COMPLEX
+
+
 def offsets(draw):
     low = draw.integer(-2, 1)
     return draw.choice(0, low, (low, low + draw.integer(0, 2)))
@@ -114,9 +119,11 @@ def l2_normalize(draw):
     return Call(matrices(draw), draw.choice(None, -1, [0, 1]))
 
 
-@recipes.add(names("det slogdet sqrtm eig eigvals"))
+@recipes.add(names("det sqrtm eig eigvals"))
+@recipes.add(names("slogdet logdet"), differs=of_complex_numbers)
 def square_matrix(draw):
-    return Call(matrices(draw))
+    x = matrices(draw).value
+    return Call(draw.fed(x if draw.name == "linalg.sqrtm" or draw.flag() else -x))
 
 
 @recipes.add("linalg.expm")
@@ -125,7 +132,7 @@ def expm(draw):
     return Call(draw.fed(x * draw.choice(0, 0.01, 0.3, 0.3, -1, -4), x.dtype))
 
 
-@recipes.add(names("cholesky logdet eigh eigvalsh"))
+@recipes.add(names("cholesky eigh eigvalsh"))
 def hermitian_matrix(draw):
     return Call(positive_definite(draw))
 
@@ -145,7 +152,7 @@ def qr(draw):
     return Call(matrices(draw, square=False), draw.flag())
 
 
-@recipes.add("linalg.svd")
+@recipes.add("linalg.svd", differs=lambda *case: of_complex_numbers(*case) and case[1].arguments[2])
 def svd(draw):
     return Call(matrices(draw, square=False), draw.flag(), draw.flag())
 
@@ -153,7 +160,7 @@ def svd(draw):
 @recipes.add(names("pinv matrix_rank"))
 def by_singular_values(draw):
     a = matrices(draw, square=False)
-    return Call(a, draw.choice(None, None, 0.4, draw.fed(0.4, a.value.real.dtype)), draw.flag())
+    return Call(a, draw.choice(None, None, 0.4, draw.fed(0.4, a.value.real.dtype)), a.dtype in REAL and draw.flag())
 
 
 @recipes.add(names("solve triangular_solve cholesky_solve"))

@@ -13,7 +13,7 @@ from ..api.math import normalization
 from ..api.math.elementwise import truediv
 from ..core.operands.operand import Operand
 from ..core.operands.target import TensorLike
-from ..dispatch import convert, convert_all
+from ..dispatch import convert, convert_all, peek_constant
 
 band_part = ops.matrix_band_part
 cross = ops.cross
@@ -53,7 +53,14 @@ def diag(
     `align` says on which side the shorter diagonals above and below the main one lie in their rows.
     """
     diagonal = as_operand(diagonal, k, num_rows, num_cols, padding_value)
-    return ops.matrix_diag_v3(diagonal, k, num_rows, num_cols, _padding(padding_value, diagonal), align, name)
+    shape, others = diagonal.static_shape, (k, num_rows, num_cols, _padding(padding_value, diagonal), align, name)
+    if not shape or shape[-1] is not None or (offsets := peek_constant(k)) is None or not offsets.size:
+        return ops.matrix_diag_v3(diagonal, *others)
+    # Shape inference would compute with an unknown length as if it were -1.
+    result = ops.matrix_diag_v3(ops.placeholder_with_default(diagonal, None), *others)
+    sizes = [size if isinstance(size, int) and size >= 0 else None for size in (num_rows, num_cols)]
+    result.set_shape([*shape[: -1 if offsets.min() == offsets.max() else -2], *sizes])
+    return result
 
 
 def diag_part(

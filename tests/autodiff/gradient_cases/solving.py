@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 from helpers.gradient_check import case, normal
 
@@ -17,7 +19,17 @@ def triangular(matrix, rhs):
     ]
 
 
+def of_low_rank(left, right, rhs):
+    return ops.matrix_solve_ls(left @ right, rhs, 0.0, fast=False)
+
+
 CASES = {
+    "MatrixSolveLs": [
+        case(ops.matrix_solve_ls, normal(2, 4, 2, dtype=complex), normal(2, 4, 3, dtype=complex), 0.3, **STATIC),
+        case(ops.matrix_solve_ls, normal(2, 4, dtype=complex), normal(2, 1, dtype=complex), 0.3, **DYNAMIC),
+        case(of_low_rank, normal(4, 1), normal(1, 3), normal(4, 2), **STATIC),
+        case(partial(ops.matrix_solve_ls, l2_regularizer=0.0, fast=False), COMPLEX[:, :2], COMPLEX[:, 1:], **DYNAMIC),
+    ],
     "MatrixInverse": [case(both_ways(ops.matrix_inverse), COMPLEX, **DYNAMIC)],
     "MatrixDeterminant": [
         case(ops.matrix_determinant, REAL, **STATIC),

@@ -3,6 +3,7 @@
 from ..registry import RuleTable
 from . import (
     activations,
+    banded,
     binary,
     colors,
     complex_numbers,
@@ -47,5 +48,6 @@ _FAMILIES = (
     diagonals, einsum, fourier, gathers, images, integrals, lists, losses, normalization, older_ops, ordering,
     patches, permutations, pooling, products, quantization, recurrent, reductions, sampling, scatters, segments,
     shaping, slices, solving, sparse_tensors, special_functions, switches, unary, variables,
+    banded,
 )  # fmt: skip
 RULES = RuleTable(entry for family in _FAMILIES for entry in family.RULES.items())
