@@ -106,3 +106,9 @@ def test_written_examples_come_back_through_a_dataset(tmp_path):
         (batch,) = dataset.as_numpy_iterator()
         assert batch["weight"].tolist() == [2, 0, 1]
         assert [part.tolist() for part in batch["ids"]] == [[[0, 0], [0, 1], [2, 0]], [1, 2, 3], [3, 2]]
+
+
+@pytest.mark.parametrize("shape", [[2**40], [1] * 254])
+def test_shapes_that_would_end_the_process_are_refused(shape):
+    with pytest.raises(ValueError, match="larger shape"):
+        tf.io.parse_example([b""], {"a": tf.io.FixedLenFeature(shape, tf.int64)})

@@ -11,6 +11,7 @@ import numpy as np
 from ..api.sparse_tensor import SparseTensor
 from ..core import dtypes, shapes
 from ..core.dtypes import DType, DTypeLike
+from ..core.native import protos
 from ..core.operands.operand import Operand
 from ..core.operands.target import TensorLike
 from ..core.shapes import Shape, ShapeLike
@@ -84,6 +85,9 @@ def _shape(key: str, given: ShapeLike) -> tuple[int, ...]:
     shape = shapes.as_shape(given)
     if not shapes.is_known(shape):
         raise ValueError(f"The feature {key!r} needs a fully known shape, not {shape}")
+    # The kernels add up to two axes and allocate the result without a check, which would end the process.
+    if len(shape) > shapes.MAX_RANK - 2 or math.prod(shape) > protos.MAX_BYTES:
+        raise ValueError(f"The feature {key!r} has a larger shape than an example can hold: {shape!r:.100}")
     return shape
 
 
