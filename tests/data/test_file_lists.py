@@ -38,3 +38,21 @@ def test_list_files_looks_at_once_and_only_for_local_files(folder):
     for pattern in ("*.png", f"file://{folder}/*", []):
         with pytest.raises(tf.errors.InvalidArgumentError, match="No files matched"):
             Dataset.list_files(pattern)
+
+
+@pytest.mark.parametrize("readers", [None, 2])
+def test_readers_take_names_that_only_a_run_knows(readers, folder, official):
+    def pipelines(data):
+        names = data.Dataset.list_files("*/*", shuffle=False)
+        return (
+            data.TextLineDataset(names, num_parallel_reads=readers),
+            names.interleave(data.TextLineDataset, 2, num_parallel_calls=readers),
+            names.batch(2).flat_map(lambda some: data.TextLineDataset(some, num_parallel_reads=readers)),
+        )
+
+    assert list(map(values, pipelines(tf.data))) == list(map(values, pipelines(official.data)))
+
+
+def test_a_name_in_a_run_is_never_a_url(folder):
+    with pytest.raises(tf.errors.NotFoundError):
+        values(tf.data.TextLineDataset(Dataset.from_tensors(f"file://{folder}/4.txt")))

@@ -1,4 +1,5 @@
 from .datasets import Dataset as Dataset
+from .datasets import DatasetSpec as DatasetSpec
 from .files import TextLineDataset as TextLineDataset
 from .files import TFRecordDataset as TFRecordDataset
 from .iterators import Iterator as Iterator
@@ -8,3 +9,5 @@ from .parsing import FixedLenFeature as FixedLenFeature
 from .parsing import parse_example as parse_example
 from .parsing import parse_single_example as parse_single_example
 from .size_limits import AUTOTUNE as AUTOTUNE
+from .size_limits import INFINITE_CARDINALITY as INFINITE_CARDINALITY
+from .size_limits import UNKNOWN_CARDINALITY as UNKNOWN_CARDINALITY

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import builtins
+import dataclasses
+import itertools
 import os
 from collections.abc import Callable, Mapping, Sequence
 from collections.abc import Iterator as PythonIterator
@@ -16,29 +18,46 @@ from ..core import dtypes, nest, shapes
 from ..core.composite_values import RaggedValue, SparseValue
 from ..core.dtypes import DTypeLike
 from ..core.graph.body import outside_blocks
+from ..core.graph.operation import Output
 from ..core.native.paths import local_path
 from ..core.opdefs.definitions import op_def
+from ..core.operands import scopes
+from ..core.operands.composite import Composite, CompositeSpec, spec_of
 from ..core.operands.conversion import operands_in
 from ..core.operands.operand import Operand
 from ..core.operands.target import Target, TensorLike
 from ..core.specs import TensorSpec
 from ..core.tensor import EAGER, Tensor
 from ..core.traversal import reachable
-from ..dispatch import apply, constant_value, convert, target_of
-from . import file_names, size_limits
-from .elements import ElementFunction, as_component, element_attrs, map_components, specs_of, stored_input
+from ..dispatch import apply, beside, constant_value, convert, target_of
+from . import file_names, padding, size_limits
+from .buckets import bucket_by_sequence_length
+from .elements import (
+    ElementFunction,
+    as_component,
+    covering_specs,
+    element_attrs,
+    is_component,
+    map_components,
+    restored,
+    specs_of,
+    stored_input,
+)
 from .iterators import Iterator, make_initializable_iterator, make_one_shot_iterator
 from .parsing import FixedLenFeature, parse_example
-from .size_limits import AUTOTUNE, Late, integer
+from .size_limits import AUTOTUNE, INFINITE_CARDINALITY, Late, integer
+from .states import state_function
 
 _MAX_DEPTH = 5000  # TensorFlow recurses through the steps of a pipeline, on a stack of fixed size
 _MAX_PARALLEL_CALLS = 1024
+_MAX_CYCLE_LENGTH = 2**20  # the kernel reserves a place for each open dataset
+_MAX_BLOCK_LENGTH = 2**40  # as good as endless, and the kernel can still double it
 _ENDLESS = -1
 # The last input of these datasets is a resource. Given such a stand-in, each makes its own.
 _STATE_MAKERS = {"ShuffleDatasetV3": "DummySeedGenerator", "CacheDatasetV2": "DummyMemoryCache"}
 
 
-class Dataset:
+class Dataset(Composite):
     """A sequence of elements: tensors, or tuples and dicts of them. `element_spec` has a TensorSpec for each tensor.
 
     Start from one of the static methods, `TFRecordDataset` or `TextLineDataset`. Each method gives a new dataset.
@@ -96,6 +115,24 @@ class Dataset:
         leaves = nest.flatten([step._inputs for step in self._steps()])
         return operands_in(leaf.inputs if isinstance(leaf, Late) else leaf for leaf in leaves)
 
+    @property
+    def spec(self) -> DatasetSpec:
+        return DatasetSpec(self.element_spec)
+
+    @property
+    def parts(self) -> list[Operand]:
+        is_one_tensor = self._op_type == "Identity" and isinstance(self._inputs[0], Output)
+        return [self._inputs[0] if is_one_tensor else self._result()]
+
+    def _result(self) -> Any:
+        """What its op gives: in the graph that it takes values from, or else at once unless a block is open."""
+        target = target_of([value for value in self._operands() if isinstance(value, Output)], EAGER)
+        with target.as_default(), scopes.setting(scopes.recorders, ()):
+            return self._build(target)
+
+    def with_parts(self, parts: Sequence[Operand]) -> Dataset:
+        return self.spec.with_parts(parts)
+
     @staticmethod
     def from_tensors(tensors: Any, name: str | None = None) -> Dataset:
         """A single element: a tensor, or a tuple or dict of tensors."""
@@ -135,12 +172,12 @@ class Dataset:
             raise TypeError("zip takes datasets either as arguments or as `datasets`")
         structure = args[0] if len(args) == 1 else args or datasets
 
-        def spec_of(dataset: object) -> Any:
+        def element_spec_of(dataset: object) -> Any:
             if not isinstance(dataset, Dataset):
                 raise TypeError(f"zip takes datasets, or tuples and dicts of them, not {dataset!r:.200}")
             return dataset.element_spec
 
-        return Dataset("ZipDataset", [nest.flatten(structure)], map_components(spec_of, structure))
+        return Dataset("ZipDataset", [nest.flatten(structure)], map_components(element_spec_of, structure))
 
     @staticmethod
     def list_files(
@@ -190,7 +227,7 @@ class Dataset:
 
     def _unfused(self) -> Dataset:
         """The same elements, from a dataset that TensorFlow does not fuse with a batch that follows."""
-        return self.take(np.iinfo(np.int64).max)
+        return Dataset("AssertNextDataset", [self, np.zeros(0, object)], self.element_spec)  # it asserts nothing
 
     def filter(self, predicate: Callable[..., Any], name: str | None = None) -> Dataset:
         """The elements for which `predicate` gives True."""
@@ -198,11 +235,8 @@ class Dataset:
             raise TypeError(f"filter takes a function, not {predicate!r}")
 
         def with_verdict(*items: Any) -> Any:
-            result = predicate(*items)
-            verdict = None if result is None or nest.is_nested(result) else convert(result)
-            if verdict is None or verdict.dtype is not dtypes.bool_ or not shapes.compatible(verdict.static_shape, ()):
-                raise ValueError(f"The function given to filter has to return one bool scalar, not {result!r}")
-            return items if type(self.element_spec) is tuple else items[0], verdict
+            verdict = _verdict(predicate(*items), "filter")
+            return self._element_of(items), verdict
 
         # The filter op hands each call to another thread, unless its function merely picks an argument.
         judged = self._mapped_on_one_thread(ElementFunction(with_verdict, self.element_spec, "filter"))
@@ -210,6 +244,190 @@ class Dataset:
         pick_verdict = ElementFunction(lambda _, verdict: verdict, spec, "filter")
         kept = Dataset("FilterDataset", [judged, []], spec, predicate=pick_verdict)
         return kept._mapped_on_one_thread(ElementFunction(lambda element, _: element, spec, "filter"))
+
+    def _element_of(self, arguments: tuple[Any, ...]) -> Any:
+        return arguments if type(self.element_spec) is tuple else arguments[0]
+
+    def take_while(self, predicate: Callable[..., Any], name: str | None = None) -> Dataset:
+        """The elements before the first for which `predicate` gives False."""
+        test = ElementFunction(lambda *items: _verdict(predicate(*items), "take_while"), self.element_spec, "test")
+        return Dataset("TakeWhileDataset", [self, test.captures], self.element_spec, predicate=test)
+
+    def flat_map(self, map_func: Callable[..., Dataset], name: str | None = None) -> Dataset:
+        """All elements of each dataset that `map_func` gives, one dataset after the other."""
+        function, spec = _dataset_function(map_func, self.element_spec, "flat_map")
+        return Dataset("FlatMapDataset", [self, function.captures], spec, f=function)
+
+    def interleave(
+        self,
+        map_func: Callable[..., Dataset],
+        cycle_length: TensorLike | None = None,
+        block_length: TensorLike | None = None,
+        num_parallel_calls: TensorLike | None = None,
+        deterministic: bool | None = None,
+        name: str | None = None,
+    ) -> Dataset:
+        """As `flat_map`, but `cycle_length` datasets take turns to give `block_length` elements.
+
+        The default cycle has a place for each core. Parallel calls keep the order unless `deterministic` is False.
+        """
+        function, spec = _dataset_function(map_func, self.element_spec, "interleave")
+        cycle = integer(AUTOTUNE if cycle_length is None else cycle_length, "cycle_length", 1, AUTOTUNE)
+        block = integer(1 if block_length is None else block_length, "block_length", 1)
+        calls = None if num_parallel_calls is None else integer(num_parallel_calls, "num_parallel_calls", 1, AUTOTUNE)
+        # The parallel kernel starts threads for every place in the cycle.
+        if calls is not None and not isinstance(cycle, Operand) and cycle > _MAX_PARALLEL_CALLS:
+            calls = None
+        longest = _MAX_CYCLE_LENGTH if calls is None else _MAX_PARALLEL_CALLS
+        lengths = size_limits.at_most(cycle, longest, "cycle_length"), size_limits.capped(block, _MAX_BLOCK_LENGTH)
+        inputs = [self, function.captures, *lengths]
+        if calls is None:
+            return Dataset("InterleaveDataset", inputs, spec, f=function)
+        most = _MAX_PARALLEL_CALLS if isinstance(cycle, Operand) or cycle == AUTOTUNE else int(cycle)
+        inputs += [np.int64(AUTOTUNE), np.int64(AUTOTUNE), size_limits.capped(calls, most)]
+        in_order = "true" if deterministic or deterministic is None else "false"
+        return Dataset("ParallelInterleaveDatasetV4", inputs, spec, f=function, deterministic=in_order)
+
+    def window(
+        self,
+        size: TensorLike,
+        shift: TensorLike | None = None,
+        stride: TensorLike = 1,
+        drop_remainder: bool = False,
+        name: str | None = None,
+    ) -> Dataset:
+        """Datasets of `size` elements that are `stride` apart, one for each tensor of an element.
+
+        A window starts every `shift` elements, by default `size`. `drop_remainder` leaves out those that are short.
+        """
+        counts = {"size": size, "shift": size if shift is None else shift, "stride": stride}
+        inputs = [size_limits.at_most(integer(n, key, 1), size_limits.MAX_SKIPPED, key) for key, n in counts.items()]
+        spec = nest.map_structure(DatasetSpec, self.element_spec)
+        return Dataset("WindowDataset", [self, *inputs, bool(drop_remainder)], spec)
+
+    def group_by_window(
+        self,
+        key_func: Callable[..., TensorLike],
+        reduce_func: Callable[[Operand, Dataset], Dataset],
+        window_size: TensorLike | None = None,
+        window_size_func: Callable[[Operand], TensorLike] | None = None,
+        name: str | None = None,
+    ) -> Dataset:
+        """Collects elements by an integer key, and gives those of `reduce_func(key, window)` for each full window.
+
+        A window is full at `window_size` or `window_size_func(key)` elements, or when the input ends.
+        """
+        if (window_size is None) == (window_size_func is None):
+            raise ValueError("group_by_window takes either window_size or window_size_func")
+
+        def key_of(*items: Any) -> TensorLike:
+            return integer(key_func(*items), "The result of key_func")
+
+        def size_of(key: Operand) -> TensorLike:
+            return integer(window_size if window_size_func is None else window_size_func(key), "window_size", 1)
+
+        key_spec = TensorSpec((), dtypes.int64)
+        reduction, spec = _dataset_function(reduce_func, (key_spec, self.spec), "group_by_window")
+        functions = {
+            "key_func": ElementFunction(key_of, self.element_spec, "key"),
+            "reduce_func": reduction,
+            "window_size_func": ElementFunction(size_of, key_spec, "window_size"),
+        }
+        captures = [function.captures for function in functions.values()]
+        return Dataset("GroupByWindowDataset", [self, *captures], spec, **functions)
+
+    bucket_by_sequence_length = bucket_by_sequence_length
+
+    def scan(
+        self, initial_state: Any, scan_func: Callable[[Any, Any], tuple[Any, Any]], name: str | None = None
+    ) -> Dataset:
+        """The outputs of `state, output = scan_func(state, element)`."""
+
+        def step(state: Any, element: Any) -> tuple[Any, Any]:
+            result = scan_func(state, element)
+            if not isinstance(result, tuple | list) or len(result) != 2:
+                raise TypeError(f"The function given to scan has to return a state and an output, not {result!r}")
+            return result
+
+        state = _as_components(initial_state)
+        function = state_function(step, specs_of(state), self.element_spec, "scan")
+        inputs = [self, list(map(stored_input, nest.flatten(state))), function.captures]
+        return Dataset("ScanDataset", inputs, function.result_spec[1], f=function, preserve_cardinality=True)
+
+    def reduce(self, initial_state: Any, reduce_func: Callable[[Any, Any], Any], name: str | None = None) -> Any:
+        """The last `state = reduce_func(state, element)`: at once, unless a graph is in use."""
+        state = _as_components(initial_state)
+        function = state_function(lambda *both: (reduce_func(*both), ()), specs_of(state), self.element_spec, "reduce")
+        inputs = [self, list(map(stored_input, nest.flatten(state))), function.captures]
+        spec = function.result_spec[0]
+        attrs = {"f": function, "use_inter_op_parallelism": not function.is_straight}
+        finals = Dataset("ReduceDataset", inputs, spec, **attrs)._result()  # this op gives tensors, not a dataset
+        with beside(*finals):
+            return restored(spec, finals)
+
+    def cardinality(self) -> Operand:
+        """The number of elements, or else INFINITE_CARDINALITY or UNKNOWN_CARDINALITY. It reads none of them."""
+        return ops.dataset_cardinality(*self.parts)
+
+    def __len__(self) -> int:
+        count = self.cardinality()
+        if not isinstance(count, Tensor):
+            raise TypeError("A dataset in a graph has no `len`: use `cardinality`")
+        if int(count) < 0:
+            raise TypeError(
+                f"The dataset's length is {'infinite' if int(count) == INFINITE_CARDINALITY else 'unknown'}"
+            )
+        return int(count)
+
+    def __bool__(self) -> bool:
+        return True
+
+    def apply(self, transformation_func: Callable[[Dataset], Dataset]) -> Dataset:
+        """`transformation_func(self)`, as a link in a chain of methods."""
+        result = transformation_func(self)
+        if not isinstance(result, Dataset):
+            raise TypeError(f"The function given to apply has to return a dataset, not {result!r:.200}")
+        return result
+
+    def concatenate(self, dataset: Dataset, name: str | None = None) -> Dataset:
+        """These elements, and then those of `dataset`, which have the same structure and dtypes."""
+        if not isinstance(dataset, Dataset):
+            raise TypeError(f"concatenate takes a dataset, not {dataset!r:.200}")
+        label, other = "The datasets to concatenate", dataset
+        spec = covering_specs(self.element_spec, other.element_spec, label)
+        places = nest.flatten_like(spec, nest.pack(other.element_spec, itertools.count()), label)
+        if places != sorted(places):  # dicts with their keys in another order
+            dataset = other.map(
+                lambda *items: nest.pack(spec, nest.flatten_like(spec, other._element_of(items), label))
+            )
+        return Dataset("ConcatenateDataset", [self, dataset], spec)
+
+    def enumerate(self, start: TensorLike = 0, name: str | None = None) -> Dataset:
+        """Pairs of a count from `start` and an element."""
+        bounds = [integer(start, "start"), np.int64(2**63 - 1), np.int64(1)]  # the kernel takes this for endless
+        return Dataset.zip((Dataset("RangeDataset", bounds, TensorSpec((), dtypes.int64)), self))
+
+    def shard(self, num_shards: TensorLike, index: TensorLike, name: str | None = None) -> Dataset:
+        """Every `num_shards`-th element, from the one at `index` on."""
+        count, first = integer(num_shards, "num_shards", 1), integer(index, "index", 0)
+        if not operands_in([count, first]) and first >= count:
+            raise ValueError(f"The index of a shard must be below num_shards, {count}, not {first}")
+        inputs = [self, size_limits.at_most(count, size_limits.MAX_SKIPPED, "num_shards"), first]
+        return Dataset("ShardDataset", inputs, self.element_spec)
+
+    def ignore_errors(self, log_warning: bool = False, name: str | None = None) -> Dataset:
+        """Leaves out the elements that fail, such as those of damaged files."""
+        return Dataset("IgnoreErrorsDataset", [self], self.element_spec, log_warning=bool(log_warning))
+
+    def unbatch(self, name: str | None = None) -> Dataset:
+        """The rows of each element."""
+
+        def stored_rows(*items: Any) -> Any:
+            return nest.map_structure(lambda value: spec_of(value).store_rows(value), self._element_of(items))
+
+        spec = nest.map_structure(lambda spec: spec.unbatched(), self.element_spec)
+        is_dense = all(isinstance(spec, TensorSpec) for spec in nest.flatten(self.element_spec))
+        return Dataset("UnbatchDataset", [self if is_dense else self.map(stored_rows)], spec)
 
     def parse_example(self, features: Mapping[str, FixedLenFeature]) -> Dataset:
         """Dicts of tensors from serialized `Example`s, or from batches of them, which is faster."""
@@ -261,17 +479,13 @@ class Dataset:
 
         `padded_shapes` and `padding_values` have the structure of an element. A single value serves all tensors.
         """
-
-        def for_each(given: Any, label: str) -> Any:
-            specs = nest.flatten(self.element_spec)
-            if not nest.is_nested(given):
-                return specs, [given] * len(specs)
-            return specs, nest.flatten_like(self.element_spec, given, f"The elements and {label}")
-
         size = integer(batch_size, "batch_size", 1)
-        padded = list(map(_padded, *for_each(padded_shapes, "padded_shapes")))
-        values = list(map(_padding_value, *for_each(padding_values, "padding_values")))
-        dims = [np.array(shapes.to_dims(spec.static_shape or ()), np.int64) for spec in padded]
+        specs, given = padding.for_each(self.element_spec, padded_shapes, "padded_shapes")
+        padded = list(map(padding.padded_spec, specs, given))
+        dims = list(map(padding.padded_sizes, padded, given))
+        values = list(
+            map(padding.padding_value, *padding.for_each(self.element_spec, padding_values, "padding_values"))
+        )
         spec = _batched(nest.pack(self.element_spec, padded), size, drop_remainder)
         return Dataset(
             "PaddedBatchDatasetV2",
@@ -314,6 +528,8 @@ class Dataset:
 
     def as_numpy_iterator(self) -> PythonIterator[Any]:
         """The elements with arrays in the place of Tensors."""
+        if any(isinstance(spec, DatasetSpec) for spec in nest.flatten(self.element_spec)):
+            raise TypeError("Elements that are datasets cannot become arrays: use flat_map, or a `for` loop")
         return Iterator(self, EAGER, gives_arrays=True)
 
     make_one_shot_iterator = make_one_shot_iterator
@@ -323,9 +539,64 @@ class Dataset:
         return f"<Dataset element_spec={self.element_spec}>"
 
 
+@dataclasses.dataclass(frozen=True)
+class DatasetSpec(CompositeSpec):
+    """Describes a dataset that is an element of another, or an argument of a traced function."""
+
+    element_spec: Any
+
+    def __hash__(self) -> int:
+        return hash(tuple(nest.flatten(self.element_spec)))
+
+    def __eq__(self, other: object) -> bool:
+        """Dicts have to agree in their order too, which is that of the stored tensors."""
+        return isinstance(other, DatasetSpec) and repr(self.element_spec) == repr(other.element_spec)
+
+    @property
+    def parts(self) -> Sequence[TensorSpec]:
+        return [self.stored]
+
+    @property
+    def stored(self) -> TensorSpec:
+        return TensorSpec((), dtypes.variant)
+
+    def with_parts(self, parts: Sequence[Operand]) -> Dataset:
+        return Dataset("Identity", list(parts), self.element_spec)
+
+    def parts_from(self, value: TensorLike) -> Sequence[Operand]:
+        label = "The dataset and its spec"
+        if (
+            not isinstance(value, Dataset)
+            or DatasetSpec(covering_specs(value.element_spec, self.element_spec, label)) != self
+        ):
+            raise TypeError(f"{value!r} does not fit {self}")
+        return value.parts
+
+    def store(self, value: Dataset) -> Operand:
+        return value.parts[0]
+
+    def restore(self, stored: Operand) -> Dataset:
+        return self.with_parts([stored])
+
+
+def _dataset_function(function: Callable[..., Dataset], element_spec: Any, name: str) -> tuple[ElementFunction, Any]:
+    """The trace of a function that gives a dataset, and the spec of that dataset's elements."""
+    traced = ElementFunction(function, element_spec, name)
+    if not isinstance(traced.result_spec, DatasetSpec):
+        raise TypeError(f"The function given to {name} has to return a dataset, not {traced.result_spec}")
+    return traced, traced.result_spec.element_spec
+
+
+def _verdict(result: Any, name: str) -> Operand:
+    verdict = None if result is None or nest.is_nested(result) else convert(result)
+    if verdict is None or verdict.dtype is not dtypes.bool_ or not shapes.compatible(verdict.static_shape, ()):
+        raise ValueError(f"The function given to {name} has to return one bool scalar, not {result!r}")
+    return verdict
+
+
 def _as_components(tensors: Any) -> Any:
     def component(value: TensorLike) -> Any:
-        if operands_in([value]):
+        if operands_in([value]) or is_component(value):
             return as_component(value)
         if isinstance(value, SparseValue | RaggedValue):
             with outside_blocks(EAGER):
@@ -338,31 +609,3 @@ def _as_components(tensors: Any) -> Any:
 def _batched(element_spec: Any, size: size_limits.Integer, drop_remainder: bool) -> Any:
     rows: TensorLike = constant_value(size) if drop_remainder else None
     return nest.map_structure(lambda spec: spec.batched(rows), element_spec)
-
-
-def _padded(spec: TensorSpec, given: Any) -> TensorSpec:
-    """The spec after padding to the given shape, in which None and -1 stand for the longest in the batch."""
-    if not isinstance(spec, TensorSpec):
-        raise TypeError(f"padded_batch pads only dense tensors, not {spec}: use batch")
-    dims = spec.static_shape if given is None else [given] if isinstance(given, int) else given
-    if dims is None:
-        raise ValueError(f"padded_batch needs padded_shapes for {spec}, whose rank is unknown")
-    padded = TensorSpec([None if size == -1 else size for size in dims], spec.dtype)
-    if spec.static_shape is not None and (
-        len(spec.static_shape) != len(dims)
-        or any(
-            wanted is not None and wanted < (size or 0)
-            for size, wanted in zip(spec.static_shape, padded.static_shape or (), strict=True)
-        )
-    ):
-        raise ValueError(f"A tensor of shape {spec.static_shape} cannot be padded to {padded.static_shape}")
-    return padded
-
-
-def _padding_value(spec: TensorSpec, given: TensorLike) -> Operand:
-    if given is None:
-        given = b"" if spec.dtype is dtypes.string else np.zeros((), spec.dtype.numpy)
-    value = convert(given, spec.dtype) if isinstance(given, Operand) else Tensor(given, spec.dtype)
-    if not shapes.compatible(value.static_shape, ()):
-        raise ValueError(f"A padding value is a scalar, not {value!r}")
-    return value

@@ -13,9 +13,10 @@ from ..core import dtypes, nest, shapes
 from ..core.composite_values import RaggedValue, SparseValue
 from ..core.graph.body import Body, Effect
 from ..core.graph.operation import Output
-from ..core.operands.composite import CompositeArray, spec_of
+from ..core.operands.composite import Composite, CompositeArray, spec_of
 from ..core.operands.operand import Operand
 from ..core.operands.target import TensorLike
+from ..core.specs import ShapedSpec, Spec
 from ..dispatch import convert, target_of
 from .size_limits import Late
 
@@ -38,7 +39,30 @@ def as_component(value: TensorLike) -> Any:
         return SparseTensor(*value)
     if isinstance(value, RaggedValue):
         return RaggedTensor(*value)
-    return value if isinstance(value, CompositeArray) else convert(value)
+    return value if is_component(value) else convert(value)
+
+
+def is_component(value: object) -> bool:
+    """Whether an element holds it as it is. A sparse gradient becomes dense."""
+    return isinstance(value, CompositeArray) or (isinstance(value, Composite) and not isinstance(value, Operand))
+
+
+def covering_specs(first: Any, second: Any, label: str) -> Any:
+    """The most precise specs that hold for elements of both kinds, in the structure of the first."""
+
+    def covering(one: Spec, other: Spec) -> Spec:
+        if isinstance(one, ShapedSpec) and isinstance(other, ShapedSpec):
+            shape = shapes.common([one.static_shape, other.static_shape])
+            one, other = one.with_shape(shape), other.with_shape(shape)
+        if one != other:
+            raise TypeError(f"{label} differ in kind or dtype: {first} against {second}")
+        return one
+
+    try:
+        others = nest.flatten_like(first, second, label)
+    except ValueError as error:
+        raise TypeError(*error.args) from None
+    return nest.pack(first, map(covering, nest.flatten(first), others))
 
 
 def specs_of(element: Any) -> Any:

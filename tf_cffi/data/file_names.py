@@ -13,11 +13,12 @@ from ..core.operands.operand import Operand
 from ..core.operands.target import TensorLike
 from ..core.tensor import EAGER, Tensor
 from ..dispatch import convert
+from ..io.files import local_name
 
 
 def never_remote(names: TensorLike) -> Operand:
     """The same names as a vector, in a form that TensorFlow cannot take for URLs."""
-    return ops.static_regex_replace(ops.reshape(convert(names, dtypes.string), [-1]), r"^([^/]*://)", r"./\1")
+    return local_name(ops.reshape(convert(names, dtypes.string), [-1]))
 
 
 def matching(patterns: TensorLike) -> TensorLike:

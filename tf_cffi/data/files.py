@@ -7,14 +7,17 @@ from typing import Any
 
 import numpy as np
 
+from .. import ops
 from ..core import dtypes
+from ..core.graph.operation import Output
 from ..core.native.paths import local_path
-from ..core.operands.operand import Operand
+from ..core.operands.conversion import operands_in
+from ..core.operands.target import TensorLike
 from ..core.specs import TensorSpec
 from ..core.tensor import Tensor
-from ..dispatch import apply
+from ..dispatch import convert
 from .datasets import Dataset
-from .elements import ElementFunction
+from .file_names import never_remote
 from .size_limits import AUTOTUNE, capped, integer
 
 _BUFFER_BYTES, _MAX_BUFFER_BYTES = 256 * 1024, 64 * 1024**2
@@ -30,6 +33,16 @@ def _local_file(name: str | bytes | os.PathLike[str]) -> bytes:
     return os.fsencode(path)
 
 
+def _file_names(given: Any) -> TensorLike:
+    """A vector. Names that are known now are checked now."""
+    if isinstance(given, Tensor):
+        given = given.to_array(dtypes.string).ravel()
+    if operands_in([given]):
+        return ops.reshape(convert(given, dtypes.string), [-1])
+    names = [given] if isinstance(given, str | bytes | os.PathLike) else given
+    return Tensor(np.array([_local_file(name) for name in names], object), dtypes.string)
+
+
 class _FileDataset(Dataset):
     _reader: str
 
@@ -43,24 +56,28 @@ class _FileDataset(Dataset):
     ) -> None:
         if compression_type not in (None, "", "GZIP", "ZLIB"):
             raise ValueError(f"compression_type is 'GZIP', 'ZLIB' or None, not {compression_type!r}")
-        if isinstance(filenames, Tensor):
-            filenames = filenames.to_array(dtypes.string)
-        if isinstance(filenames, Operand | Dataset):
-            raise TypeError(f"The file names have to be known now, which those of {filenames!r} are not")
-        names = [filenames] if isinstance(filenames, str | bytes | os.PathLike) else filenames
-        paths = Tensor(np.array([_local_file(name) for name in names], object), dtypes.string)
         size = capped(
             integer(_BUFFER_BYTES if buffer_size is None else buffer_size, "buffer_size", 0), _MAX_BUFFER_BYTES
         )
-        spec, settings = TensorSpec((), dtypes.string), [compression_type or "", size]
+        spec = TensorSpec((), dtypes.string)
+
+        def read(names: TensorLike) -> Dataset:
+            paths = never_remote(names) if isinstance(names, Output) else names
+            return Dataset(self._reader, [paths, compression_type or "", size], spec)
+
+        if not isinstance(filenames, Dataset):
+            filenames = _file_names(filenames)
+        elif filenames.element_spec not in (spec, TensorSpec(None, dtypes.string)):
+            raise TypeError(f"A dataset of file names has string scalars as its elements, unlike {filenames!r}")
         if num_parallel_reads is None:
-            super().__init__(self._reader, [paths, *settings], spec)
-            return
-        readers = capped(integer(num_parallel_reads, "num_parallel_reads", 1, AUTOTUNE), max(len(paths), 1))
-        read = ElementFunction(lambda path: apply(self._reader, [path, *settings], {}), spec, "read")
-        tuned = np.int64(AUTOTUNE)
-        inputs = [Dataset.from_tensor_slices(paths), read.captures, readers, np.int64(1), tuned, tuned, readers]
-        super().__init__("ParallelInterleaveDatasetV4", inputs, spec, f=read, deterministic="true")
+            records = filenames.flat_map(read) if isinstance(filenames, Dataset) else read(filenames)
+        else:
+            readers = integer(num_parallel_reads, "num_parallel_reads", 1, AUTOTUNE)
+            if isinstance(filenames, Tensor):
+                readers = capped(readers, max(len(filenames), 1))
+            names = filenames if isinstance(filenames, Dataset) else Dataset.from_tensor_slices(filenames)
+            records = names.interleave(read, readers, 1, readers)
+        super().__init__("Identity", [records], spec)
 
 
 class TFRecordDataset(_FileDataset):

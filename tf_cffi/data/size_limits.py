@@ -20,6 +20,7 @@ from ..core.tensor import Tensor
 from ..dispatch import convert
 
 AUTOTUNE = -1
+INFINITE_CARDINALITY = -1
 UNKNOWN_CARDINALITY = -2  # as the size of a shuffle's buffer: one that grows to hold all elements
 MAX_HELD = 2**26
 MAX_SKIPPED = 2**31 - 1  # the kernel cuts the count down to 32 bits
@@ -62,10 +63,17 @@ def capped(size: Integer, most: int) -> Integer:
 
 
 def skip_count(count: Integer) -> Integer | Late:
-    demand = f"skip takes a count of at most {MAX_SKIPPED}, or -1 for all, not"
+    return _limited(count, MAX_SKIPPED, f"skip takes a count of at most {MAX_SKIPPED}, or -1 for all, not")
+
+
+def at_most(count: Integer, most: int, name: str) -> Integer | Late:
+    return _limited(count, most, f"{name} must be at most {most}, not")
+
+
+def _limited(count: Integer, most: int, demand: str) -> Integer | Late:
     if isinstance(count, Operand):
-        return Late(lambda count: checked(count, count <= MAX_SKIPPED, demand, count), count)
-    if count > MAX_SKIPPED:
+        return Late(lambda count: checked(count, count <= most, demand, count), count)
+    if count > most:
         raise ValueError(f"{demand} {count}")
     return count
 
