@@ -113,7 +113,7 @@ class Dataset(Composite):
     def _operands(self) -> list[Operand]:
         """What this dataset and those before it are made from."""
         leaves = nest.flatten([step._inputs for step in self._steps()])
-        return operands_in(leaf.inputs if isinstance(leaf, Late) else leaf for leaf in leaves)
+        return operands_in(map(size_limits.given_inputs, leaves))
 
     @property
     def spec(self) -> DatasetSpec:

@@ -14,7 +14,7 @@ from ..core.operands.target import TensorLike
 from ..core.specs import TensorSpec
 from ..core.tensor import Tensor
 from ..dispatch import convert
-from .size_limits import integer
+from .size_limits import MAX_HELD, Late, at_most, integer
 
 
 def for_each(element_spec: Any, given: Any, label: str) -> tuple[list[Any], list[Any]]:
@@ -27,9 +27,13 @@ def for_each(element_spec: Any, given: Any, label: str) -> tuple[list[Any], list
 
 def padded_sizes(padded: TensorSpec, given: Any) -> TensorLike:
     """The op's input for a shape, in which only a run may know some sizes."""
-    if isinstance(given, list | tuple) and any(isinstance(size, Output) for size in given):
-        return ops.pack([integer(-1 if size is None else size, "A padded size") for size in given])
-    return np.array(shapes.to_dims(padded.static_shape or ()), np.int64)
+    dims = given if isinstance(given, list | tuple) else padded.static_shape or ()
+    # The kernel does not notice when there is no memory for the batch.
+    sizes = [
+        at_most(integer(-1 if size is None else size, "A padded size"), MAX_HELD, "A padded size") for size in dims
+    ]
+    is_late = any(isinstance(size, Late) for size in sizes)
+    return Late(lambda *sizes: ops.pack(sizes), *sizes) if is_late else np.array(sizes, np.int64)
 
 
 def padded_spec(spec: TensorSpec, given: Any) -> TensorSpec:

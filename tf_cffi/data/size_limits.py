@@ -36,6 +36,11 @@ class Late:
         self.compute, self.inputs = compute, inputs
 
 
+def given_inputs(value: object) -> object:
+    """The value or, for a late one, a list of what it is computed from."""
+    return list(map(given_inputs, value.inputs)) if isinstance(value, Late) else value
+
+
 def integer(value: TensorLike, name: str, minimum: int | None = None, *special: int) -> Integer:
     """An int64 input. One that is known now has to be at least `minimum`, or else a `special` value."""
     if isinstance(value, Operand) and not isinstance(value, Tensor):
