@@ -248,7 +248,7 @@ def while_loop(
         declared = nest.flatten_like(variables, invariants, "shape_invariants")
     with outer.as_default(), outer.name_scope(name):
         if outer is EAGER:
-            finals = [value if isinstance(value, _IN_PARTS) else convert(value) for value in initial]
+            finals: list[Any] = [value if isinstance(value, _IN_PARTS) else convert(value) for value in initial]
             limit = math.inf if maximum_iterations is None else int(maximum_iterations)
             for count in itertools.count():
                 if not holds(finals) or count >= limit:  # as in a graph, the condition runs once more than the body

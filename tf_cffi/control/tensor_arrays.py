@@ -18,7 +18,7 @@ from ..core.graph.operation import Operation
 from ..core.operands.composite import Composite, CompositeSpec
 from ..core.operands.conversion import operands_in
 from ..core.operands.operand import Operand
-from ..core.operands.target import Target, TensorLike
+from ..core.operands.target import Target, TensorLike, shape_of
 from ..core.shapes import Shape, ShapeLike
 from ..core.specs import TensorSpec
 from ..core.tensor import EAGER, Tensor
@@ -366,7 +366,7 @@ def _as_input(shape: Shape) -> TensorLike:
 
 
 def _length(value: TensorLike) -> int | None:
-    shape = value.static_shape if isinstance(value, Operand) else value.shape
+    shape = shape_of(value)
     return shape[0] if shape else None
 
 
@@ -385,14 +385,12 @@ def _number(value: TensorLike, role: str) -> int:
 def _integers(value: TensorLike, rank: int, role: str, dtype: DType = dtypes.int32) -> TensorLike:
     """An input of this rank and dtype: an array if it holds no operand. The kernels abort on other ranks."""
     given = convert(value) if operands_in([value]) else np.array(value, None if np.size(value) else np.int64)
-    is_operand = isinstance(given, Operand)
-    shape = given.static_shape if isinstance(given, Operand) else given.shape
-    if not (given.dtype if is_operand else dtypes.from_numpy(given.dtype)).is_integer:
+    if not (given.dtype.is_integer if isinstance(given, Operand) else given.dtype.kind in "iu"):
         raise TypeError(f"The {role} of a TensorArray must be of an integer dtype, not {value!r}")
-    if shape is not None and len(shape) != rank:
+    if (shape := shape_of(given)) is not None and len(shape) != rank:
         raise ValueError(f"The {role} of a TensorArray must have the rank {rank}, not the shape {shape}")
-    if not is_operand:
-        return given.clip(-1, np.iinfo(dtype.numpy).max).astype(dtype.numpy)
+    if not isinstance(given, Operand):
+        return given.astype(np.int64).clip(-1, np.iinfo(dtype.numpy).max).astype(dtype.numpy)
     if shape is None:
         given = ops.ensure_shape(given, [None] * rank)
     if given.dtype is not dtype:  # what does not fit has to stay out of range

@@ -367,7 +367,7 @@ class Dataset(Composite):
 
     def cardinality(self) -> Operand:
         """The number of elements, or else INFINITE_CARDINALITY or UNKNOWN_CARDINALITY. It reads none of them."""
-        return ops.dataset_cardinality(*self.parts)
+        return ops.dataset_cardinality(self.parts[0])
 
     def __len__(self) -> int:
         count = self.cardinality()
