@@ -22,6 +22,7 @@ from .windows import (
     Window,
     channels_first,
     dilated_filter,
+    if_sizes_are_valid,
     of_rank,
     one_row,
     padding_attributes,
@@ -131,6 +132,9 @@ def conv2d_transpose(
         value = as_operand(value) if operands_in([value]) else convert(value, dtype_of(value, filter))
         if channels_first(data_format):
             shape = shape_with_channels_last(shape, 4)
+        if operands_in([shape]):
+            shape = convert(shape)
+            value = if_sizes_are_valid(value, shape)
         kernel = filter if max(rates) == 1 else dilated_filter(convert(filter, value.dtype), rates[1:3])
 
     def spread(images: TensorLike, name: str | None) -> Operand:

@@ -18,6 +18,7 @@ from .windows import (
     Window,
     channels_first,
     dilated_filter,
+    if_sizes_are_valid,
     of_rank,
     padding_mode,
     same_padding,
@@ -99,6 +100,7 @@ def conv3d_transpose(
     with beside(input, filters, output_shape):
         batch, kernel = convert_all(input, filters)
         shape = convert(shape_with_channels_last(output_shape, 5) if channels_first(data_format) else output_shape)
+    batch = if_sizes_are_valid(batch, shape)
     if rates != _PLAIN:
         kernel = dilated_filter(kernel, rates[1:4])
     return with_channels_last(

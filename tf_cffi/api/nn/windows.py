@@ -16,6 +16,7 @@ from ...core.operands.operand import Operand
 from ...core.operands.target import TensorLike
 from ...dispatch import convert
 from ..arguments import static_axes
+from ..assertions import checked
 
 Window = int | Sequence[int]
 Padding = str | Sequence[Sequence[int]]
@@ -53,6 +54,14 @@ def shape_with_channels_last(shape: TensorLike, rank: int) -> TensorLike:
     if len(shape) != rank:
         raise ValueError(f"output_shape must have {rank} sizes, not {shape!r}")
     return [shape[axis] for axis in order]
+
+
+def if_sizes_are_valid(batch: Operand, output_shape: Operand) -> Operand:
+    """oneDNN ends the process on a negative size. `crash_checks` refuses only one that is known before the run."""
+    if output_shape.known_array() is not None:
+        return batch
+    is_valid = ops.min(output_shape, 0) >= 0
+    return checked(batch, is_valid, "output_shape cannot have negative sizes:", output_shape)
 
 
 def with_one_batch_axis(layer: Layer, batch: Operand, rank: int, name: str | None) -> Operand:

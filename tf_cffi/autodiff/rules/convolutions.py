@@ -27,6 +27,8 @@ def _register_family(forward: str, for_input: str, for_filter: str, attr_names: 
     @RULES.register(forward)
     def _convolution(op: Step, grad: Operand) -> Gradients:
         x, filters = op.inputs
+        if any(0 in (value.static_shape or ()) for value in (x, filters, op.outputs[0])):  # on which kernels crash
+            return lambda: ops.zeros_like(x), lambda: ops.zeros_like(filters)
         if forward == "Conv2D" and not _suits_cpu_kernels(op):
             return _through_patches(op, grad)
         if forward == "Conv2D" and op.operation and _is_pointwise(op):

@@ -92,8 +92,6 @@ def _across_channels(op: Step, grad: Operand, depth: int) -> Operand:
 
 @RULES.register("MaxPoolWithArgmax")
 def _maximum_with_places(op: Step, grad: Operand, _: None) -> Gradients:
-    if _is_empty(op):
-        return ops.zeros_like(op.inputs[0])
     return ops.max_pool_grad(op.inputs[0], op.outputs[0], grad, **op.attrs("ksize", "strides", "padding"))
 
 
