@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from .. import ops
-from ..api.arguments import as_operand
+from ..api.arguments import as_operand, rank_of
 from ..api.casting import cast
 from ..core import dtypes
 from ..core.dtypes import DType
@@ -83,7 +83,8 @@ def rgb_to_grayscale(images: TensorLike, name: str | None = None) -> Operand:
 def grayscale_to_rgb(images: TensorLike, name: str | None = None) -> Operand:
     """Three copies of the one channel of the last axis."""
     gray = _with_channels(as_operand(images), 1)
-    return ops.concat_v2([gray] * 3, -1, name)
+    rank = rank_of(gray)
+    return ops.tile(gray, [*[1] * (rank - 1), 3] if isinstance(rank, int) else ops.one_hot(rank - 1, rank, 3, 1), name)
 
 
 def rgb_to_yuv(images: TensorLike) -> Operand:

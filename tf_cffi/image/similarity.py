@@ -40,7 +40,8 @@ def ssim(
     """
     x, y, peak = _comparable(img1, img2, max_val)
     window = as_size(filter_size, "filter_size")
-    height, width, channels = _image_sizes(x)
+    pairs = zip(_image_sizes(x), _image_sizes(y), strict=True)
+    height, width, channels = (own if isinstance(own, int) else other for own, other in pairs)
     x = provided(x, (height >= window) & (width >= window), "The images must be at least as large as filter_size")
     weights = _gaussian(window, filter_sigma, x)
     filters = [for_channels(ops.reshape(weights, shape), channels) for shape in ([-1, 1, 1, 1], [1, -1, 1, 1])]
