@@ -90,6 +90,19 @@ def test_row_splits_that_do_not_fit(at_once, splits):
         tf.RaggedTensor.from_row_splits([1, 2, 3], splits)
 
 
+def test_sizes_that_would_end_the_process(session):
+    x = tf.sparse_placeholder(tf.float32)
+    product = tf.sparse.sparse_dense_matmul(x, np.ones((4, 8), np.float32))
+    for sizes in [-1, 4], [2**62, 4]:
+        with pytest.raises(tf.errors.InvalidArgumentError):
+            product.eval({x: ([], [], sizes)})
+    rows = tf.RaggedTensor.from_row_splits([1.0], [0, 2**40])
+    with pytest.raises(tf.errors.InvalidArgumentError, match="row splits"):
+        rows.to_tensor().eval()
+    with pytest.raises(ValueError, match="row splits"):
+        rows.to_tensor().eval({rows: tf.RaggedValue([1.0], [0, 2**40])})
+
+
 def test_a_trace_serves_any_number_of_values(at_once):
     seen = []
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -49,11 +50,12 @@ class RaggedTensor(CompositeArray):
         rows = cls(values, row_splits)
         if not validate:
             return rows
-        splits = rows.row_splits
-        ends = ops.equal(splits[0], 0) & ops.equal(splits[-1], _row_count(rows.values, splits.dtype))
+        splits, count = rows.row_splits, _row_count(rows.values, rows.row_splits.dtype)
+        ends = ops.equal(splits[0], 0) & ops.equal(splits[-1], count)
         rises = ops.all(splits[:-1] <= splits[1:], 0)
         demand = "The row splits have to rise from 0 to the number of values, unlike"
-        return cls(rows.values, checked(splits, ends & rises, demand, splits))
+        # A session folds constants before it checks them, and a kernel aborts on a split far beyond the values.
+        return cls(rows.values, ops.minimum(checked(splits, ends & rises, demand, splits), count))
 
     @classmethod
     def from_row_lengths(
@@ -181,6 +183,12 @@ class RaggedTensor(CompositeArray):
     def as_value(self) -> RaggedValue:
         values = self.values
         return RaggedValue(values.as_value() if isinstance(values, RaggedTensor) else values, self.row_splits)
+
+    def require_fit(self, fed: Sequence[TensorLike]) -> None:
+        for values, splits in itertools.pairwise(fed):
+            count, splits = len(values) - (values is not fed[0]), np.ravel(splits)
+            if not (splits.size and splits[0] == 0 and splits[-1] == count and (splits[:-1] <= splits[1:]).all()):
+                raise ValueError(f"The row splits for {self!r} have to rise from 0 to {count}, unlike {splits}")
 
     def as_input(self, as_handle: bool) -> Operand:
         raise TypeError(f"{self!r} cannot stand for a dense tensor: use its `to_tensor()`, or its `values`")

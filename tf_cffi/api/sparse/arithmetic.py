@@ -14,6 +14,7 @@ from ..sparse_tensor import SparseTensor, as_sparse
 from .rearranging import reorder
 
 _SPARSE = (SparseTensor, SparseValue)
+_MOST_ROWS = 2**40
 
 
 def add(a: TensorLike, b: TensorLike, threshold: TensorLike = 0) -> Operand:
@@ -71,8 +72,12 @@ def sparse_dense_matmul(
     if isinstance(b, _SPARSE) and not isinstance(sp_a, _SPARSE):
         return ops.conjugate_transpose(sparse_dense_matmul(b, sp_a, not adjoint_b, not adjoint_a), [1, 0], name)
     a = as_sparse(sp_a)
-    product = ops.sparse_tensor_dense_mat_mul(a.indices, a.values, a.dense_shape, b, adjoint_a, adjoint_b, name)
-    if not product.is_tensor and (shape := a.static_shape):
+    shape, sizes = a.static_shape, a.dense_shape
+    if not (shapes.is_known(shape) and max(shape, default=0) <= _MOST_ROWS):
+        # The kernel aborts on sizes that no tensor can have. A reshape refuses negative ones, and the allocator these.
+        sizes = ops.minimum(ops.sparse_reshape(a.indices, sizes, sizes)[1], _MOST_ROWS)
+    product = ops.sparse_tensor_dense_mat_mul(a.indices, a.values, sizes, b, adjoint_a, adjoint_b, name)
+    if not product.is_tensor and shape:
         product.set_shape((shape[-1 if adjoint_a else 0], None))
     return product
 
