@@ -54,11 +54,13 @@ def repeat(input: TensorLike, repeats: TensorLike, axis: int | None = None, name
 def _tiled(x: Operand, shape: tuple[int | None, ...], count: TensorLike, axis: int, name: str | None) -> Operand:
     if isinstance(count, Operand):
         known = constant_value(count)
-        count = ops.reshape(cast(count, dtypes.int32), np.zeros(0, np.int32)) if known is None else known.item()
+        count = ops.reshape(cast(count, dtypes.int64), np.zeros(0, np.int32)) if known is None else known.item()
     if isinstance(count, int) and count < 0:
         raise ValueError(f"repeats cannot be negative, but is {count}")
     copies = ops.tile(ops.expand_dims(x, axis + 1), [1] * (axis + 1) + [count] + [1] * (len(shape) - axis - 1))
     sizes = [size_of(x, place) for place in range(len(shape))]
+    if isinstance(count, Operand):
+        sizes = [cast(size, dtypes.int64) if isinstance(size, Operand) else size for size in sizes]
     sizes[axis] *= count
     return ops.reshape(copies, sizes, name)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import operator
+import typing
 
 import numpy as np
 
@@ -60,7 +61,7 @@ def strided_slice(
     }
     result: Operand = apply("StridedSlice", (input_, begin, end, strides), masks, name)
     if var is not None:
-        vars(result)["assign"] = functools.partial(assign_slice, var, (begin, end, strides), masks)
+        typing.cast(typing.Any, result).assign = functools.partial(assign_slice, var, (begin, end, strides), masks)
     return result
 
 

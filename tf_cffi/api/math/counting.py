@@ -11,8 +11,8 @@ from ...core.operands.operand import Operand
 from ...core.operands.target import TensorLike
 from ...dispatch import beside, convert
 from ..arguments import as_indices
-from ..assertions import shaped_like
-from ..casting import cast
+from ..assertions import checked, shaped_like
+from ..casting import cast, saturate_cast
 from .reductions import reduce_max
 
 
@@ -45,7 +45,10 @@ def bincount(
     size = ops.maximum(reduce_max(arr), -1) + 1
     for limit, bound in ((minlength, ops.maximum), (maxlength, ops.minimum)):
         if limit is not None:
-            size = bound(size, cast(limit, arr.dtype) if isinstance(limit, Operand) else limit)
+            size = bound(size, saturate_cast(limit, arr.dtype) if isinstance(limit, Operand) else limit)
+    if axis == -1 and arr.dtype is dtypes.int64:  # the kernel aborts if the size of its result overflows
+        fits = size < (2**63 - 1) // (ops.shape(arr, dtypes.int64)[0] + 1)
+        size = checked(size, fits, "bincount would need too many bins:", size)
     if weights is None:
         weights = np.zeros(0, as_dtype(dtype).numpy)
     return ops.dense_bincount(arr, size, weights, binary_output, name)

@@ -6,12 +6,14 @@ import numpy as np
 
 from ... import ops
 from ...core import dtypes
-from ...core.dtypes import DTypeLike, as_dtype
+from ...core.dtypes import DType, DTypeLike, as_dtype
 from ...core.operands.operand import Operand
 from ...core.operands.target import TensorLike
 from ...core.tensor import EAGER, Tensor
-from ...dispatch import Results, apply, beside, convert, target_of
+from ...dispatch import Results, apply, beside, constant_value, convert, target_of
 from ..arguments import named, shape_input
+from ..assertions import checked
+from ..casting import cast
 from .seeds import seeds
 
 # Given the same seeds, each gives what a new kernel of the op gives first.
@@ -133,7 +135,18 @@ def poisson(
     """Samples of Poisson distributions with the rates `lam`, whose axes follow `shape`."""
     lam, dtype = convert(lam, near=(shape,)), as_dtype(dtype)
     pair = seeds(target_of((lam,)), seed, ("RandomPoissonV2", lam.dtype, dtype))
-    return ops.random_poisson_v2(shape_input(shape), lam, *pair, dtype, name)
+    return ops.random_poisson_v2(shape_input(shape), _within_reach(lam, dtype), *pair, dtype, name)
+
+
+def _within_reach(rates: Operand, dtype: DType) -> Operand:
+    """The Poisson kernel draws until a sample fits `dtype`, which is for ever if its rate is NaN or far larger."""
+    demand, most = f"lam must be a number that fits {dtype.name}", float(dtype.max)
+    if (known := constant_value(rates)) is None:
+        wide = ops.reshape(cast(rates, dtypes.float64), [-1])
+        return checked(rates, ops.all((wide <= most) | ops.is_inf(wide), 0), demand)
+    if not float(known.max(initial=0)) <= most and not (np.isinf(known) | (known.astype(float) <= most)).all():
+        raise ValueError(f"{demand}, not {known}")
+    return rates
 
 
 def _draw(op_type: str, seed: int | None, *inputs: TensorLike, name: str | None = None, **attrs: object) -> Operand:
