@@ -68,6 +68,23 @@ def test_3d_windows_that_lie_far_apart(kind, reduce):
     check_under_tapes(f"{kind.title()}Pool3D", case(pooled, VOLUMES * 16, second=False))
 
 
+@pytest.mark.parametrize("shape", [(2, 9001, 4), (2, 65, 64, 9), (2, 9, 10, 11, 3)])
+@pytest.mark.parametrize(("window", "stride", "padding"), [(3, 2, "SAME"), (2, 3, "VALID"), (1, 4, "SAME")])
+def test_a_large_batch_pools_like_its_small_parts(shape, window, stride, padding):
+    def with_gradient(values):
+        x = tf.Tensor(values)
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            y = getattr(tf.nn, f"max_pool{len(shape) - 2}d")(x, window, stride, padding)
+            loss = y * y
+        return y.numpy(), tape.gradient(loss, x).numpy()
+
+    batch = spaced(*shape, dtype=np.float32)
+    parts = zip(*map(with_gradient, np.split(batch, 2)), strict=True)
+    for whole, halves in zip(with_gradient(batch), parts, strict=True):
+        np.testing.assert_array_equal(whole, np.concatenate(halves))
+
+
 def ones(*shape):
     return np.ones(shape, np.float32)
 
@@ -121,9 +138,13 @@ def test_empty_results_and_negative_sizes_leave_the_process_alive():
         def ones(*shape):
             return np.ones(shape, np.float32)
 
+        filters = ones(2, 2, 2, 2), ones(1, 1, 4, 3)
         for shape, layer, expected in [
             ((0, 4, 4, 4, 2), lambda x: tf.nn.conv3d(x, ones(2, 2, 2, 2, 3), 1, "VALID"), (0, 3, 3, 3, 3)),
             ((2, 4, 1, 4, 2), lambda x: tf.nn.conv3d(x, ones(2, 2, 2, 2, 3), 7, "VALID"), (2, 1, 0, 1, 3)),
+            ((2, 1, 4, 2), lambda x: tf.nn.convolution(x, ones(2, 2, 2, 3)), (2, 0, 3, 3)),
+            ((2, 0, 2), lambda x: tf.nn.convolution(x, ones(2, 2, 3), padding="SAME"), (2, 0, 3)),
+            ((0, 4, 4, 2), lambda x: tf.nn.separable_conv2d(x, *filters, 2, "SAME"), (0, 2, 2, 3)),
             ((0, 4, 4, 4, 2), lambda x: tf.nn.max_pool3d(x, 2, 2, "SAME"), (0, 2, 2, 2, 2)),
         ]:
             x = tf.Tensor(ones(*shape))

@@ -19,7 +19,7 @@ def ctc_with_gradient(labels, lengths, frames, logits=LOGITS, **options):
 
 def test_the_weighted_cross_entropy_has_true_derivatives_at_zero():
     inputs = [0.2, 0.9, 1.0], [0.0, 0.0, -2.0], [3.0, 0.5, 2.0]
-    check_under_tapes("Softplus", case(tf.nn.weighted_cross_entropy_with_logits, *inputs))
+    check_under_tapes("Log1p", case(tf.nn.weighted_cross_entropy_with_logits, *inputs))
 
 
 def test_ctc_of_no_labels_is_the_loss_of_all_blanks():

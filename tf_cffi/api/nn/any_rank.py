@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import numpy as np
+from collections.abc import Sequence
 
 from ... import ops
 from ...core.operands.indexing import dimensions
@@ -26,7 +26,7 @@ def convolution(
     """Correlates a batch of sequences, images or volumes with `filters` of shape (*window, in, out)."""
     mode, (batch, kernel) = padding_mode(padding), convert_all(input, filters)
     rank = len(kernel.static_shape or batch.static_shape or data_format or ())
-    rank = rank or max((len(sizes) + 2 for sizes in (strides, dilations) if np.ndim(sizes)), default=0)
+    rank = rank or max(len(sizes) + 2 if isinstance(sizes, Sequence) else 0 for sizes in (strides, dilations))
     if not 3 <= rank <= 5:
         shapes = f"{batch.static_shape} and {kernel.static_shape}"
         raise ValueError(f"convolution needs an input and filters with 1, 2 or 3 spatial axes, not of shapes {shapes}")

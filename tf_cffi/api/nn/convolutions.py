@@ -22,14 +22,15 @@ from .windows import (
     Window,
     channels_first,
     dilated_filter,
+    emptied,
     if_sizes_are_valid,
     of_rank,
     one_row,
     padding_attributes,
     padding_mode,
     shape_with_channels_last,
+    shortfall,
     split_phases,
-    through_one_example,
     window_sizes,
     with_channels_last,
     with_one_batch_axis,
@@ -72,7 +73,7 @@ def conv2d(
     strides: Window | None = None,
     padding: Padding | None = None,
     use_cudnn_on_gpu: bool | None = True,
-    data_format: str = "NHWC",
+    data_format: str | None = "NHWC",
     dilations: Window | None = None,
     name: str | None = None,
     filters: TensorLike | None = None,
@@ -89,8 +90,8 @@ def conv2d(
         attrs.update(explicit_paddings=amounts, dilations=rates, use_cudnn_on_gpu=use_cudnn_on_gpu)
 
     def correlate(images: TensorLike, name: str | None) -> Operand:
-        if isinstance(images, (Operand, np.ndarray)) and (shape_of(images) or ())[:1] == (0,):
-            return through_one_example(correlate, convert(images, near=(filter,)), 4, name)
+        if lacking := shortfall(images, filter, steps, rates, mode, amounts):
+            return emptied(correlate, convert(images, near=(filter,)), lacking, name)
         if target_of((images, filter)) is not EAGER:
             is_unfusable, images = (
                 fusion_fences.runs_only_unfused(images, filter),
@@ -161,6 +162,8 @@ def depthwise_conv2d(
         raise ValueError(f"a dilated depthwise convolution needs strides of 1, not {strides}")
 
     def correlate(images: TensorLike, name: str | None) -> Operand:
+        if lacking := shortfall(images, filter, steps, rates, mode, amounts):
+            return emptied(correlate, convert(images, near=(filter,)), lacking, name)
         if max(rates) > 1:
             with beside(images, filter):  # the CPU kernel ignores dilations
                 images, kernel = (of_rank(x, 4) for x in convert_all(images, filter))
@@ -194,7 +197,7 @@ def separable_conv2d(
     if not compatible(mixing.static_shape, (1, 1, None, None)):
         raise ValueError(f"pointwise_filter must have the shape (1, 1, in, out), not {mixing.static_shape}")
     spread = depthwise_conv2d(images, spatial, strides, padding, dilations, None, data_format)
-    return conv2d(spread, mixing, None, "VALID", True, data_format or "NHWC", None, name)
+    return conv2d(spread, mixing, None, "VALID", True, data_format, None, name)
 
 
 def conv1d_transpose(

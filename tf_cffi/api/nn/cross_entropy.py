@@ -32,10 +32,10 @@ def weighted_cross_entropy_with_logits(
 ) -> Operand:
     """As `sigmoid_cross_entropy_with_logits`, with the cost of the positive class multiplied by `pos_weight`."""
     labels, logits = _paired(labels, logits, "labels and logits", pos_weight)
-    positive = labels * pos_weight
-    weight = positive + (1 - labels)
-    side = cast(logits >= 0, logits.dtype)
-    return ops.add_v2((side * weight - positive) * logits, weight * ops.softplus((1 - 2 * side) * logits), name)
+    # Two softplus ops would take four times as long. At 0 only `low` has a slope, so each derivative is right there.
+    low, high = ops.minimum(logits, 0), ops.relu(logits)
+    rest = ops.log1p(ops.exp(low - high))
+    return ops.add_v2(labels * pos_weight * (rest - low), (1 - labels) * (rest + high), name)
 
 
 def log_poisson_loss(

@@ -14,6 +14,7 @@ from ...core.operands.operand import Operand
 from ...core.operands.target import TensorLike
 from ...dispatch import Results, apply, convert
 from ..arguments import either, named, required
+from . import onednn_pooling
 from .windows import (
     Padding,
     Window,
@@ -56,20 +57,27 @@ def _pooled(
         attrs["explicit_paddings"] = amounts
 
     def layer(batch: TensorLike, name: str | None) -> Operand:
-        if spatial_rank == 1:
-            return ops.squeeze(apply(op_type, (ops.expand_dims(batch, 1),), attrs), [1], name)
-        if spatial_rank == 2:
-            return apply(op_type, (batch,), attrs, name)
-        if mode == "SAME" and any(step > size + 1 for size, step in zip(sizes, steps, strict=True)):
-            return _far_apart(f"{op_type}3D", of_rank(convert(batch), 5), sizes, steps, name)
-        return apply(f"{op_type}3D", (batch,), attrs, name)
+        if (
+            spatial_rank == 3
+            and mode == "SAME"
+            and any(step > size + 1 for size, step in zip(sizes, steps, strict=True))
+        ):
+            return _far_apart(op_type, of_rank(convert(batch), 5), sizes, steps, name)
+        if op_type == "MaxPool" and (maxima := onednn_pooling.max_pool(batch, sizes, steps, mode)) is not None:
+            return maxima
+        return apply(op_type if spatial_rank < 3 else f"{op_type}3D", (batch,), attrs, name)
 
-    return with_channels_last(layer, input, None, data_format, name, spatial_rank + 2)
+    def as_one_row(batch: TensorLike, name: str | None) -> Operand:
+        return ops.squeeze(layer(ops.expand_dims(batch, 1), None), [1], name)
+
+    return with_channels_last(
+        as_one_row if spatial_rank == 1 else layer, input, None, data_format, name, spatial_rank + 2
+    )
 
 
 def _far_apart(op_type: str, volumes: Operand, sizes: Sequence[int], steps: Sequence[int], name: str | None) -> Operand:
     """Without oneDNN, the 3-D kernels misplace such windows of "SAME" padding. So they are picked from all windows."""
-    everywhere = apply(op_type, (volumes,), {"ksize": sizes, "strides": (1,) * 5, "padding": "SAME"})
+    everywhere = _pooled(op_type, 3, volumes, sizes, None, "SAME", None, None)
     picks = [
         slice((size - 1) // 2 - same_padding(length, size, step)[0] if size > 1 else 0, None, step)
         for length, size, step in zip(dimensions(volumes, "pooling"), sizes, steps, strict=True)

@@ -18,14 +18,15 @@ from .windows import (
     Window,
     channels_first,
     dilated_filter,
+    emptied,
     if_sizes_are_valid,
     of_rank,
     padding_mode,
     same_padding,
     shape_with_channels_last,
+    shortfall,
     spatial_sizes,
     split_phases,
-    through_one_example,
     with_channels_last,
     with_one_batch_axis,
 )
@@ -50,8 +51,8 @@ def conv3d(
     mode, (batch, kernel) = padding_mode(padding), convert_all(input, filters)
 
     def correlate(volumes: Operand, name: str | None) -> Operand:
-        if volumes.static_shape and volumes.static_shape[0] == 0:
-            return through_one_example(correlate, volumes, 5, name)
+        if lacking := shortfall(volumes, kernel, steps, rates, mode, ()):
+            return emptied(correlate, volumes, lacking, name)
         if rates != _PLAIN or (mode == "SAME" and max(steps) > 2):
             return _padded_by_hand(of_rank(volumes, 5), of_rank(kernel, 5), steps, mode, rates, name)
         return ops.conv3d(fusion_fences.before_convolution(volumes, 5), kernel, steps, mode, name=name)

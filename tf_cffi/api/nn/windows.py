@@ -13,7 +13,7 @@ from ... import ops
 from ...core.operands.conversion import dtype_of
 from ...core.operands.indexing import dimensions
 from ...core.operands.operand import Operand
-from ...core.operands.target import TensorLike
+from ...core.operands.target import TensorLike, shape_of
 from ...dispatch import convert
 from ..arguments import static_axes
 from ..assertions import checked
@@ -73,10 +73,26 @@ def with_one_batch_axis(layer: Layer, batch: Operand, rank: int, name: str | Non
     return ops.reshape(rows, [*sizes[: 1 - rank], *dimensions(rows, "a convolution")[1:]], name)
 
 
-def through_one_example(layer: Layer, empty: Operand, rank: int, name: str | None) -> Operand:
-    """With oneDNN, the convolution of an empty batch would have the shape of the input."""
-    example = ops.pad(empty, [[0, 1], *[[0, 0]] * (rank - 1)])
-    return ops.slice(layer(example, None), [0] * rank, [0, *[-1] * (rank - 1)], name)
+def shortfall(
+    batch: TensorLike, filter: TensorLike, steps: Sequence[int], rates: Sequence[int], mode: str, amounts: Sequence[int]
+) -> list[int] | None:
+    """If the convolution is known to be empty, how many elements each axis of `batch` lacks for a result."""
+    shape = shape_of(batch) if isinstance(batch, (Operand, np.ndarray)) else None
+    if not shape or len(shape) != len(steps) or (mode == "SAME" and 0 not in shape):
+        return None
+    taps = (mode != "SAME" and isinstance(filter, (Operand, np.ndarray)) and shape_of(filter)) or ()
+    lacking = [int(size == 0) for size in shape[:-1]]
+    for axis, count in enumerate(taps[: len(shape) - 2], 1):
+        if count and (size := shape[axis]) is not None:
+            missing = (count - 1) * rates[axis] + 1 - size - (sum(amounts[2 * axis : 2 * axis + 2]) if amounts else 0)
+            lacking[axis] = missing if 0 < missing < 2 * steps[axis] else 0  # the kernels refuse a larger one
+    return [*lacking, 0] if any(lacking) else None
+
+
+def emptied(layer: Layer, batch: Operand, lacking: Sequence[int], name: str | None) -> Operand:
+    """With oneDNN, a convolution that should be empty would have the shape of its input."""
+    enough = ops.pad(batch, [[0, amount] for amount in lacking])
+    return ops.slice(layer(enough, None), [0] * len(lacking), [0 if amount else -1 for amount in lacking], name)
 
 
 def of_rank(x: Operand, rank: int) -> Operand:
@@ -115,7 +131,7 @@ def one_row(argument: str, window: Window | None, layout: str) -> tuple[int, ...
     return (batch, channels, 1, width) if layout == "NCHW" else (batch, 1, width, channels)
 
 
-def padding_mode(padding: Padding) -> str:
+def padding_mode(padding: Padding | None) -> str:
     if not isinstance(padding, str) or padding.upper() not in ("SAME", "VALID"):
         raise ValueError(f"padding must be 'SAME' or 'VALID', not {padding!r}")
     return padding.upper()

@@ -22,6 +22,7 @@ from . import (
     losses,
     normalization,
     older_ops,
+    optionals,
     ordering,
     patches,
     permutations,
@@ -44,10 +45,9 @@ from . import (
 )
 
 _FAMILIES = (
-    activations, binary, colors, complex_numbers, control, convolutions, copies, cumulative, decompositions,
-    diagonals, einsum, fourier, gathers, images, integrals, lists, losses, normalization, older_ops, ordering,
-    patches, permutations, pooling, products, quantization, recurrent, reductions, sampling, scatters, segments,
-    shaping, slices, solving, sparse_tensors, special_functions, switches, unary, variables,
-    banded,
+    activations, banded, binary, colors, complex_numbers, control, convolutions, copies, cumulative, decompositions,
+    diagonals, einsum, fourier, gathers, images, integrals, lists, losses, normalization, older_ops, optionals,
+    ordering, patches, permutations, pooling, products, quantization, recurrent, reductions, sampling, scatters,
+    segments, shaping, slices, solving, sparse_tensors, special_functions, switches, unary, variables,
 )  # fmt: skip
 RULES = RuleTable(entry for family in _FAMILIES for entry in family.RULES.items())

@@ -27,9 +27,11 @@ def _through_the_clipping_too(op: Step, grad: Operand) -> Gradients:
 def _within_the_range(op: Step, grad: Operand) -> Gradients:
     if not op.get_attr("range_given"):  # the limits that it is given mean nothing
         return grad, *map(ops.zeros_like, op.inputs[1:])
-    return ops.quantize_and_dequantize_v4_grad(grad, *op.inputs, **op.attrs("axis"))
+    x, low, high = op.inputs
+    return ops.quantize_and_dequantize_v4_grad(grad, x, low, high, op.get_attr("axis"))
 
 
 @RULES.register("QuantizeAndDequantizeV4Grad")
-def _within_the_range_again(op: Step, grad: Operand, *_: Operand) -> Gradients:
-    return ops.quantize_and_dequantize_v4_grad(grad, *op.inputs[1:], **op.attrs("axis"))[0], None, None, None
+def _within_the_range_again(op: Step, grad: Operand, *for_limits: Operand) -> Gradients:
+    _, x, low, high = op.inputs
+    return ops.quantize_and_dequantize_v4_grad(grad, x, low, high, op.get_attr("axis"))[0], None, None, None
