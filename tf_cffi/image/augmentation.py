@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from .. import ops
-from ..api.arguments import as_operand, named
+from ..api.arguments import are_ints, as_operand
+from ..api.casting import cast
 from ..api.random.distributions import random_uniform
 from ..control.branches import cond
 from ..core import dtypes
@@ -12,7 +13,9 @@ from ..core.operands.target import TensorLike
 from ..dispatch import beside, convert, peek_constant
 from .colors import adjust_brightness, adjust_contrast, adjust_hue, adjust_saturation
 from .orientation import flipped
-from .sizes import HEIGHT, WIDTH, Size, as_images, as_sizes, declared, provided, sizes_of
+from .sizes import HEIGHT, WIDTH, as_images, as_sizes, declared, provided, sizes_of
+
+_CROP_DEMAND = "The size of a crop must fit into the value"
 
 
 def random_flip_left_right(image: TensorLike, seed: int | None = None) -> Operand:
@@ -43,28 +46,29 @@ def _randomly_flipped(images: Operand, axis: int, seed: int | None) -> Operand:
 def random_crop(value: TensorLike, size: TensorLike, seed: int | None = None, name: str | None = None) -> Operand:
     """A part of the shape `size`, which has an entry for every axis, from a random place."""
     value = as_operand(value, size)
-    demand = "The size of a crop must fit into the value"
-    if value.static_shape is None:
-        size = size if isinstance(size, (list, tuple)) else convert(size, near=(value,))
-        count = len(size) if isinstance(size, (list, tuple)) else (size.static_shape or [None])[0]
-        value = value if count is None else ops.ensure_shape(value, [None] * count)
-    if value.static_shape is None:
-        wanted: list[Size] | None = None
-        room = ops.shape(value) - size
+    with beside(value, size):
+        if value.static_shape is None:
+            count = (size.static_shape or [None])[0] if isinstance(size, Operand) else len(size)
+            if count is None:
+                size = cast(size, dtypes.int32)
+                return ops.slice(value, _random_corner(ops.shape(value) - size, size, seed), size, name)
+            value = ops.ensure_shape(value, [None] * count)
+        own = sizes_of(value)
+        size = as_sizes(size, len(own), "size", 0)
+        room = [total - length for total, length in zip(own, size, strict=True)]
+        provided(value, all(isinstance(spare, Operand) or spare >= 0 for spare in room), _CROP_DEMAND)
+        return declared(ops.slice(value, _random_corner(room, size, seed), size, name), size)
+
+
+def _random_corner(room: TensorLike, size: TensorLike, seed: int | None) -> Operand:
+    """Offsets from 0 up to and including `room`."""
+    count = [len(room)] if isinstance(room, list) else ops.shape(room)
+    if are_ints(room):
+        places: TensorLike = [spare + 1 for spare in room]
     else:
-        size = wanted = as_sizes(size, len(value.static_shape), "size", 0)
-        room = [own - length for own, length in zip(sizes_of(value), wanted, strict=True)]
-        provided(value, all(isinstance(spare, Operand) or spare >= 0 for spare in room), demand)
-    with beside(value):
-        if wanted is not None and all(isinstance(spare, int) for spare in room):
-            places, length = [spare + 1 for spare in room], [len(wanted)]
-        else:
-            room = convert(room)
-            places = provided(room, ops.min(ops.minimum(room, size), 0) >= 0, demand) + 1
-            length = ops.shape(room) if wanted is None else [len(wanted)]
-        corner = ops.floor_mod(random_uniform(length, 0, dtypes.int32.max, dtypes.int32, seed), places)
-        part = named(ops.slice(value, corner, size), name)
-    return part if wanted is None else declared(part, wanted)
+        room = convert(room)
+        places = provided(room, ops.min(ops.minimum(room, size), 0) >= 0, _CROP_DEMAND) + 1
+    return ops.floor_mod(random_uniform(count, 0, dtypes.int32.max, dtypes.int32, seed), places)
 
 
 def random_brightness(image: TensorLike, max_delta: TensorLike, seed: int | None = None) -> Operand:

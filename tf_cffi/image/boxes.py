@@ -5,9 +5,13 @@ from __future__ import annotations
 import math
 
 from .. import ops
+from ..core import dtypes
 from ..core.operands.operand import Operand
 from ..core.operands.target import TensorLike
-from ..dispatch import Results
+from ..dispatch import Results, convert
+from .sizes import as_size, provided, smaller
+
+_MAX_PADDED_BOXES = 2**24  # the kernel ends the process if it cannot allocate them
 
 
 def crop_and_resize(
@@ -56,5 +60,15 @@ def combined_non_max_suppression(
     name: str | None = None,
 ) -> Results:
     """`non_max_suppression` for each class and each image of a batch: padded boxes, scores and classes, and counts."""
-    limits = max_output_size_per_class, max_total_size, iou_threshold, score_threshold
+    per_class, total = (
+        as_size(max_output_size_per_class, "max_output_size_per_class"),
+        as_size(max_total_size, "max_total_size"),
+    )
+    padded_size = smaller(per_class, total) if pad_per_class else total
+    boxes = provided(
+        convert(boxes, dtypes.float32, near=(scores, per_class, total)),
+        padded_size <= _MAX_PADDED_BOXES,
+        "The results must be padded to at most 2**24 boxes: lower max_total_size",
+    )
+    limits = per_class, total, iou_threshold, score_threshold
     return ops.combined_non_max_suppression(boxes, scores, *limits, pad_per_class, clip_boxes, name)

@@ -11,7 +11,7 @@ from ..core import dtypes
 from ..core.dtypes import DType
 from ..core.operands.operand import Operand
 from ..core.operands.target import TensorLike
-from ..dispatch import peek_constant
+from ..dispatch import convert, peek_constant
 from .conversion import convert_image_dtype
 from .sizes import as_images, as_number, declared, product, provided, sizes_of
 
@@ -51,7 +51,10 @@ def adjust_gamma(image: TensorLike, gamma: TensorLike = 1, gain: TensorLike = 1)
 def adjust_hue(image: TensorLike, delta: TensorLike, name: str | None = None) -> Operand:
     """Turns the hues of an RGB image by `delta`, from -1 to 1, where 1 is a full turn."""
     image = as_operand(image, delta)
-    turned = ops.adjust_hue(convert_image_dtype(image, dtypes.float32), as_number(delta, dtypes.float32, image))
+    turn = as_number(delta, dtypes.float32, image)
+    if isinstance(turn, Operand) or abs(turn) > 1:  # the kernel takes whole turns off one by one, maybe for ever
+        turn = ops.truncate_mod(convert(turn, dtypes.float32, near=(image,)), 1.0)
+    turned = ops.adjust_hue(convert_image_dtype(image, dtypes.float32), turn)
     return convert_image_dtype(turned, image.dtype, name=name)
 
 

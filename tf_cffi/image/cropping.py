@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 from .. import ops
@@ -89,6 +90,8 @@ def extract_patches(
     name: str | None = None,
 ) -> Operand:
     """For each place of a sliding window over a batch, the pixels in the window, flattened into the last axis."""
+    if math.prod(map(int, sizes)) >= 2**31:  # the kernel aborts where the size of its result overflows
+        raise ValueError(f"A patch must have fewer than 2**31 pixels, but sizes is {sizes}")
     return ops.extract_image_patches(images, sizes, strides, rates, padding, name)
 
 

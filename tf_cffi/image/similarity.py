@@ -42,7 +42,11 @@ def ssim(
     window = as_size(filter_size, "filter_size")
     pairs = zip(_image_sizes(x), _image_sizes(y), strict=True)
     height, width, channels = (own if isinstance(own, int) else other for own, other in pairs)
-    x = provided(x, (height >= window) & (width >= window), "The images must be at least as large as filter_size")
+    fits, demand = (height >= window) & (width >= window), "The images must be at least as large as filter_size"
+    if isinstance(window, Operand):  # before its weights are made
+        window = provided(window, fits, demand)
+    else:
+        x = provided(x, fits, demand)
     weights = _gaussian(window, filter_sigma, x)
     filters = [for_channels(ops.reshape(weights, shape), channels) for shape in ([-1, 1, 1, 1], [1, -1, 1, 1])]
     inner = [height - window + 1, width - window + 1, channels]
@@ -73,7 +77,7 @@ def _comparable(first: TensorLike, second: TensorLike, max_val: TensorLike) -> t
     if not shapes.compatible(own, other):
         raise ValueError(f"{demand}, not {own} and {other}")
     if not (shapes.is_known(own) and shapes.is_known(other)):
-        same = ops.equal(*(ops.shape(images)[HEIGHT:] for images in (first, second)), incompatible_shape_error=False)
+        same = ops.equal(ops.shape(first)[HEIGHT:], ops.shape(second)[HEIGHT:], incompatible_shape_error=False)
         first = provided(first, ops.all(ops.reshape(same, [-1]), 0), demand)
     first, second, peak = (convert_image_dtype(value, dtypes.float32) for value in (first, second, peak))
     return first, second, peak

@@ -89,7 +89,7 @@ def as_size(value: TensorLike, role: str, least: int = 1) -> Size:
     return size
 
 
-def as_sizes(value: TensorLike, count: int | None, role: str, least: int = 1) -> list[Size]:
+def as_sizes(value: TensorLike, count: int, role: str, least: int = 1) -> list[Size]:
     """A vector of `count` integers, each as from `as_size`."""
     if isinstance(value, Operand):
         known, shape = constant_value(value), value.static_shape
@@ -102,17 +102,17 @@ def as_sizes(value: TensorLike, count: int | None, role: str, least: int = 1) ->
     return [as_size(size, role, least) for size in value]
 
 
-def provided(images: Operand, holds: bool | Operand, demand: str) -> Operand:
+def provided(images: Operand, holds: bool | np.bool_ | Operand, demand: str) -> Operand:
     """`images`, if a condition on sizes holds: a ValueError now where that is known, or else an error of the run."""
     if isinstance(holds, Operand):
         return checked(images, holds, demand)
     if not holds:
-        raise ValueError(f"{demand}, but the shape is {images.static_shape}")
+        raise ValueError(f"{demand} (the input has the shape {images.static_shape})")
     return images
 
 
 def as_float(size: Size, dtype: DType = dtypes.float32) -> Number:
-    return ops.cast(size, dtype) if isinstance(size, Operand) else dtype.as_numpy_dtype(size)  # type: ignore[no-any-return]
+    return ops.cast(size, dtype) if isinstance(size, Operand) else dtype.as_numpy_dtype(size)
 
 
 def truncated(number: Number) -> Size:

@@ -42,16 +42,16 @@ def _resize_grad(op: Step, grad: Operand) -> Gradients:
 
 @RULES.register("ScaleAndTranslate")
 def _filtered(op: Step, grad: Operand) -> Gradients:
-    images, _, *placement = op.inputs
-    found = ops.scale_and_translate_grad(grad, cast(images, dtypes.float32), *placement, **op.attrs(*_FILTERING))
+    images, _, scale, shift = op.inputs
+    found = ops.scale_and_translate_grad(grad, cast(images, dtypes.float32), scale, shift, **op.attrs(*_FILTERING))
     return cast(found, images.dtype), None, None, None
 
 
 @RULES.register("ScaleAndTranslateGrad")
 def _filtered_grad(op: Step, grad: Operand) -> Gradients:
-    incoming, _, *placement = op.inputs
+    incoming, _, scale, shift = op.inputs
     size = _height_and_width(incoming)
-    return ops.scale_and_translate(grad, size, *placement, **op.attrs(*_FILTERING)), None, None, None
+    return ops.scale_and_translate(grad, size, scale, shift, **op.attrs(*_FILTERING)), None, None, None
 
 
 @RULES.register("ResizeArea")
