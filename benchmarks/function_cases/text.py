@@ -1,5 +1,7 @@
 """Strings, parsing and lookup tables."""
 
+import itertools
+import os
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -10,6 +12,8 @@ import numpy as np
 import tf_cffi
 
 from . import Case
+
+_NUMBERS = itertools.count()
 
 
 class Inputs:
@@ -51,7 +55,9 @@ class Inputs:
 
 
 def _from_file(tf: Any, x: Inputs) -> Any:
-    return tf.lookup.StaticHashTable(tf.lookup.TextFileInitializer(x.file, tf.string, -2, tf.int64, -1), -1)
+    name = f"{x.file}.{next(_NUMBERS)}"  # the official package fills only the first table with a given file's name
+    os.symlink(x.file, name)
+    return tf.lookup.StaticHashTable(tf.lookup.TextFileInitializer(name, tf.string, -2, tf.int64, -1), -1)
 
 
 CASES: dict[str, Case] = {

@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
 from .. import ops
 from ..core import dtypes, shapes
 from ..core.dtypes import DTypeLike
@@ -162,7 +164,8 @@ def split(input: TensorLike, sep: TensorLike | None = None, maxsplit: int = -1, 
     places, parts, sizes = ops.string_split_v2(flat, "" if sep is None else sep, maxsplit, name)
     if input.static_shape == ():
         return parts
-    rows = RaggedTensor.from_value_rowids(parts, places[:, 0], sizes[0], validate=False)
+    row_numbers = ops.range(np.int64(0), sizes[0] + 1, np.int64(1))
+    rows = RaggedTensor(parts, ops.lower_bound(places[None, :, 0], row_numbers[None], dtypes.int64)[0])
     if not input.is_tensor:
         rows.set_shape(((flat.static_shape or (None,))[0], None))
     return _in_rows_like(input, rows)

@@ -4,20 +4,18 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-import struct
 import threading
 import weakref
 import zlib
-from typing import BinaryIO
 
+import numpy as np
 from google_crc32c import value as crc32c
 
 from .. import errors
 from ..core.native.paths import PathLike, local_path
 
-_BUFFER_BYTES = 256 * 1024
+_BUFFER_BYTES, _FRAME_BYTES = 256 * 1024, 16
 _GZIP_HEADER = 16  # added to zlib's window bits
-_checksum_bytes = struct.Struct("<I").pack
 
 
 @dataclasses.dataclass
@@ -55,22 +53,44 @@ def _compressor(options: TFRecordOptions) -> zlib._Compress | None:
     )
 
 
-def _checksum(data: bytes) -> bytes:
+def _checksums(items: list[bytes]) -> list[bytes]:
     """The format rotates and offsets a CRC, because records may themselves hold CRCs."""
-    crc = crc32c(data)
-    return _checksum_bytes(((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF)
+    crcs = np.fromiter(map(crc32c, items), np.uint32, len(items))
+    return ((crcs >> 15 | crcs << 17) + np.uint32(0xA282EAD8)).astype("<u4").view("V4").tolist()
 
 
 @functools.lru_cache(maxsize=4096)
 def _header(length: int) -> bytes:
     size = length.to_bytes(8, "little")
-    return size + _checksum(size)
+    return size + _checksums([size])[0]
 
 
-def _finish(file: BinaryIO, compressor: zlib._Compress | None) -> None:
-    with file:
-        if compressor is not None:
-            file.write(compressor.flush())
+def _framed(records: list[bytes]) -> bytes:
+    pieces = [b""] * (3 * len(records))
+    pieces[0::3], pieces[1::3], pieces[2::3] = map(_header, map(len, records)), records, _checksums(records)
+    return b"".join(pieces)
+
+
+class _RecordFile:
+    """Frames the waiting records many at a time, which is several times quicker for small ones."""
+
+    def __init__(self, path: str, compressor: zlib._Compress | None) -> None:
+        self.waiting: list[bytes] = []
+        self._file, self._compressor, self._lock = open(path, "wb"), compressor, threading.Lock()  # noqa: SIM115
+
+    def store(self, flush_mode: int = zlib.Z_NO_FLUSH) -> None:
+        with self._lock:
+            records = self.waiting[:]
+            del self.waiting[: len(records)]  # other threads may have added more
+            data = _framed(records)
+            if self._compressor is not None:
+                data = self._compressor.compress(data) + self._compressor.flush(flush_mode)
+            self._file.write(data)
+            self._file.flush()
+
+    def close(self) -> None:
+        with self._file:
+            self.store(zlib.Z_FINISH)
 
 
 class TFRecordWriter:
@@ -80,10 +100,10 @@ class TFRecordWriter:
     """
 
     def __init__(self, path: PathLike | bytes, options: TFRecordOptions | str | None = None) -> None:
-        self._compressor = _compressor(options if isinstance(options, TFRecordOptions) else TFRecordOptions(options))
-        self._file = open(local_path(path), "wb", _BUFFER_BYTES)  # noqa: SIM115
-        self._lock = threading.Lock()
-        self._finish = weakref.finalize(self, _finish, self._file, self._compressor)
+        compressor = _compressor(options if isinstance(options, TFRecordOptions) else TFRecordOptions(options))
+        self._path, self._room, self._is_closed = local_path(path), _BUFFER_BYTES, False
+        self._file = _RecordFile(self._path, compressor)
+        self._finish = weakref.finalize(self, self._file.close)
 
     def write(self, record: bytes | bytearray | memoryview | str) -> None:
         """Adds one record, such as `example.SerializeToString()`."""
@@ -91,27 +111,26 @@ class TFRecordWriter:
             if not isinstance(record, bytes | bytearray | memoryview | str):
                 raise TypeError(f"A record is bytes, not {type(record).__name__}: use SerializeToString() or numpy()")
             record = record.encode() if isinstance(record, str) else bytes(record)
-        data = b"".join((_header(len(record)), record, _checksum(record)))
-        with self._lock:
-            if self._file.closed:
-                raise self._closed()
-            self._file.write(data if self._compressor is None else self._compressor.compress(data))
+        if self._is_closed:
+            raise self._closed()
+        self._file.waiting.append(record)
+        self._room -= len(record) + _FRAME_BYTES
+        if self._room < 0:
+            self._room = _BUFFER_BYTES
+            self._file.store()
 
     def flush(self) -> None:
         """Lets other programs read what has been written so far."""
-        with self._lock:
-            if self._file.closed:
-                raise self._closed()
-            if self._compressor is not None:
-                self._file.write(self._compressor.flush(zlib.Z_SYNC_FLUSH))
-            self._file.flush()
+        if self._is_closed:
+            raise self._closed()
+        self._file.store(zlib.Z_SYNC_FLUSH)
 
     def close(self) -> None:
-        with self._lock:
-            self._finish()
+        self._is_closed = True
+        self._finish()
 
     def _closed(self) -> errors.OpError:
-        return errors.FailedPreconditionError(f"The writer of {self._file.name} is closed")
+        return errors.FailedPreconditionError(f"The writer of {self._path} is closed")
 
     def __enter__(self) -> TFRecordWriter:
         return self

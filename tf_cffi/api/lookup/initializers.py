@@ -159,7 +159,7 @@ class TextFileInitializer(TableInitializer):
         if self._size is not None:
             demand = f"vocab_size is {self._size}, but there are fewer lines in"
             lines = checked(lines, ops.size(lines, dtypes.int64) >= self._size, demand, path)[: self._size]
-        empty = ops.where(ops.equal(lines, "")) + 1
+        empty = ops.where(ops.equal(ops.string_length(lines), 0)) + 1
         return checked(lines, ops.equal(ops.size(empty), 0), "These lines are empty:", empty, "in", path)
 
     def _part(self, path: Operand, lines: Operand, index: int, dtype: DType) -> Operand:
