@@ -6,6 +6,7 @@ import os
 
 from .. import ops
 from ..api.assertions import checked
+from ..api.file_names import local_name
 from ..core import dtypes, nest
 from ..core.graph.body import outside_blocks
 from ..core.operands.conversion import operands_in
@@ -13,7 +14,6 @@ from ..core.operands.operand import Operand
 from ..core.operands.target import TensorLike
 from ..core.tensor import EAGER, Tensor
 from ..dispatch import convert
-from ..io.files import local_name
 
 
 def never_remote(names: TensorLike) -> Operand:
