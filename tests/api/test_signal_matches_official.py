@@ -18,7 +18,13 @@ def size(draw, low, high):
 
 def takes_more(aspect, call, ours, theirs):
     """Officially an empty batch is not padded, and some sizes and ranks must be known."""
-    reasons = "must have length of at least", "enters the loop with shape", "'NoneType' object"
+    reasons = (
+        "must have length of at least",
+        "enters the loop with shape",
+        "'NoneType' object",
+        "Cannot infer argument",
+        "unknown rank",
+    )
     return aspect == "accepts" and any(reason in str(theirs.error) for reason in reasons)
 
 
@@ -29,6 +35,13 @@ def crops_to_one(aspect, call, ours, theirs):
         [] if lengths is None else [getattr(length, "value", length) for length in getattr(lengths, "value", lengths)]
     )
     return (aspect == "gradient" and 1 in lengths) or takes_more(aspect, call, ours, theirs)
+
+
+def differentiates_padding(aspect, call, ours, theirs):
+    """Officially `pad_value` has no gradient."""
+    return (
+        aspect == "gradient" and theirs.gradients[1:] == [None] and np.allclose(ours.gradients[0], theirs.gradients[0])
+    )
 
 
 def with_dtype(tf, name):
@@ -78,7 +91,7 @@ def window(draw):
     return Call(size(draw, 0, 9), draw.maybe_fed(draw.flag(), "bool"), draw.choice(*REAL, "float32", "int32"))
 
 
-@recipes.add("signal.frame", differs=takes_more)
+@recipes.add("signal.frame", differs=lambda *case: takes_more(*case) or differentiates_padding(*case))
 def frame(draw):
     x = signal(draw, ("float32", "float64", "int32", "complex64"), shortest=0)
     axis = draw.choice(-1, -1, draw.maybe_fed(draw.integer(-x.ndim, x.ndim - 1)))

@@ -16,10 +16,10 @@ def names(listed):
     return " ".join(f"linalg.{name}" for name in listed.split())
 
 
-def matrices(draw, dtype=INEXACT, square=True):
+def matrices(draw, square=True, fewest=0):
     """Well-conditioned, with distinct eigenvalues and singular values."""
-    rows, dtype = draw.choice(0, 1, 2, 2, 3, 3, 4), draw.choice(*dtype)
-    shape = (*draw.shape(0, 2), rows, rows if square else draw.integer(1, 4))
+    rows, dtype = draw.choice(fewest, 1, 2, 2, 3, 3, 4), draw.choice(*INEXACT)
+    shape = (*(max(size, fewest) for size in draw.shape(0, 2)), rows, rows if square else draw.integer(1, 4))
     noise = draw.random.normal(0, 0.1, (2, *shape))
     values = noise[0] + (1j * noise[1] if dtype in COMPLEX else 0) + np.eye(*shape[-2:]) * (np.arange(shape[-1]) + 1)
     return draw.fed(values, dtype)
@@ -36,7 +36,7 @@ def right_side(draw, a, broadcasts):
 
 
 def of_complex_numbers(aspect, call, ours, theirs):
-    """The official gradient of a complex determinant is wrong, and that of a free phase is arbitrary."""
+    """The official gradient of a complex determinant or root is wrong, and that of a free phase is arbitrary."""
     return aspect == "gradient" and call.inputs[0].dtype in COMPLEX
 
 
@@ -66,8 +66,9 @@ def cross(draw):
     return Call(a, draw.tensor(a.shape, a.dtype, finite=True))
 
 
-@recipes.add("linalg.diag")
+@recipes.add("linalg.diag", differs=lambda aspect, call, _, theirs: aspect == "accepts" and "-1" in str(theirs.error))
 def diag(draw):
+    """Officially, shape inference takes unknown sizes for -1 and then refuses them."""
     k = offsets(draw)
     count = (k[1] - k[0] + 1,) if isinstance(k, tuple) and k[0] != k[1] else ()
     x = draw.tensor((*draw.shape(0, 2), *count, draw.integer(1, 3)))
@@ -119,17 +120,22 @@ def l2_normalize(draw):
     return Call(matrices(draw), draw.choice(None, -1, [0, 1]))
 
 
-@recipes.add(names("det sqrtm eig eigvals"))
+@recipes.add(names("det eig eigvals"))
 @recipes.add(names("slogdet logdet"), differs=of_complex_numbers)
 def square_matrix(draw):
     x = matrices(draw).value
-    return Call(draw.fed(x if draw.name == "linalg.sqrtm" or draw.flag() else -x))
+    return Call(draw.fed(x if draw.flag() else -x))
+
+
+@recipes.add("linalg.sqrtm", differs=of_complex_numbers)
+def sqrtm(draw):
+    return Call(matrices(draw, fewest=1))  # the official gradient of an empty matrix ends the process
 
 
 @recipes.add("linalg.expm")
 def expm(draw):
     x = matrices(draw).value
-    return Call(draw.fed(x * draw.choice(0, 0.01, 0.3, 0.3, -1, -4), x.dtype))
+    return Call(draw.fed(x * draw.choice(0, 0.01, 0.3, 0.3, -1), x.dtype))  # beyond that, the official error grows
 
 
 @recipes.add(names("cholesky eigh eigvalsh"))
@@ -160,7 +166,7 @@ def svd(draw):
 @recipes.add(names("pinv matrix_rank"))
 def by_singular_values(draw):
     a = matrices(draw, square=False)
-    return Call(a, draw.choice(None, None, 0.4, draw.fed(0.4, a.value.real.dtype)), a.dtype in REAL and draw.flag())
+    return Call(a, draw.choice(None, None, 0.4, draw.fed(0.4, a.value.real.dtype)), draw.flag())
 
 
 @recipes.add(names("solve triangular_solve cholesky_solve"))

@@ -74,6 +74,14 @@ def convert_to_tensor(
     return convert(value, dtype, name=name)
 
 
+def preferring(value: TensorLike, dtype: DType, *neighbours: object) -> Operand:
+    """As `as_operand`, but a Python or NumPy value gets `dtype` if it fits that."""
+    if isinstance(value, Operand):
+        return value
+    with beside(value, *neighbours):
+        return convert_to_tensor(value, dtype_hint=dtype)
+
+
 def placeholder(dtype: DTypeLike, shape: ShapeLike = None, name: str | None = None) -> Output:
     """An input of the graph, which every run that needs it must feed."""
     return typing.cast(Output, ops.placeholder(dtype, shape, name))

@@ -10,6 +10,7 @@ from .. import ops
 from ..api.arguments import as_operand, size_of
 from ..api.axis_sizes import larger
 from ..api.casting import cast
+from ..api.creation import preferring
 from ..api.math.elementwise import real
 from ..core import dtypes
 from ..core.operands.operand import Operand
@@ -76,7 +77,7 @@ def matrix_rank(
 
     The arguments are checked whatever `validate_args` says.
     """
-    a = convert(a, near=(tol,))
+    a = _real_matrix(preferring(a, dtypes.float32, tol), "matrix_rank")
     values = svd(a, compute_uv=False)
     if tol is None:
         tol = _rounding_error(a) * ops.max(values, -1, keep_dims=True)
@@ -90,9 +91,7 @@ def pinv(
 
     `rcond` defaults to `10 * eps * max(rows, columns)`. The arguments are checked whatever `validate_args` says.
     """
-    a = convert(a, near=(rcond,))
-    if not a.dtype.is_floating:
-        raise TypeError(f"pinv needs real floating-point numbers, not {a.dtype.name}")
+    a = _real_matrix(convert(a, near=(rcond,)), "pinv")
     values, u, v = svd(a)
     cutoff = ops.max(values, -1) * (10 * _rounding_error(a) if rcond is None else rcond)
     kept = ops.select_v2(values > ops.expand_dims(cutoff, -1), values, np.inf)
@@ -102,7 +101,13 @@ def pinv(
     return result
 
 
+def _real_matrix(a: Operand, purpose: str) -> Operand:
+    if not a.dtype.is_floating:
+        raise TypeError(f"{purpose} needs real floating-point numbers, not {a.dtype.name}")
+    return a
+
+
 def _rounding_error(a: Operand) -> float | Operand:
     """That of the singular values, relative to the largest."""
-    size, dtype = larger(size_of(a, -2), size_of(a, -1)), a.dtype.real_dtype
+    size, dtype = larger(size_of(a, -2), size_of(a, -1)), a.dtype
     return (size if isinstance(size, int) else cast(size, dtype)) * float(np.finfo(dtype.numpy).eps)

@@ -13,6 +13,7 @@ from ..api.math import normalization
 from ..api.math.elementwise import truediv
 from ..core.operands.operand import Operand
 from ..core.operands.target import TensorLike
+from ..core.shapes import is_known
 from ..dispatch import convert, convert_all, peek_constant
 
 band_part = ops.matrix_band_part
@@ -54,12 +55,14 @@ def diag(
     """
     diagonal = as_operand(diagonal, k, num_rows, num_cols, padding_value)
     shape, others = diagonal.static_shape, (k, num_rows, num_cols, _padding(padding_value, diagonal), align, name)
-    if not shape or shape[-1] is not None or (offsets := peek_constant(k)) is None or not offsets.size:
+    offsets = None if shape is None or is_known(shape) else peek_constant(k)
+    is_band = offsets is not None and len(set(offsets.flat)) > 1
+    if shape is None or offsets is None or None not in shape[-2 if is_band else -1 :]:
         return ops.matrix_diag_v3(diagonal, *others)
-    # Shape inference would compute with an unknown length as if it were -1.
+    # Shape inference would compute with an unknown size as if it were -1.
     result = ops.matrix_diag_v3(ops.placeholder_with_default(diagonal, None), *others)
     sizes = [size if isinstance(size, int) and size >= 0 else None for size in (num_rows, num_cols)]
-    result.set_shape([*shape[: -1 if offsets.min() == offsets.max() else -2], *sizes])
+    result.set_shape([*shape[: -2 if is_band else -1], *sizes])
     return result
 
 

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence, Sized
+from collections.abc import Collection, Sequence
 
 from ... import ops
 from ...core import dtypes
-from ...core.dtypes import DType
 from ...core.operands.operand import Operand
 from ...core.operands.target import TensorLike
-from ...dispatch import apply, beside, constant_value
+from ...dispatch import apply, constant_value
 from ..arguments import as_operand, named, size_of, static_axes
 from ..axis_sizes import Size, as_size, padded, require_rank, static_size
-from ..creation import convert_to_tensor
+from ..creation import preferring
 
 fft = ops.fft
 fft2d = ops.fft2d
@@ -43,25 +42,18 @@ def irfft2d(input_tensor: TensorLike, fft_length: TensorLike | None = None, name
 
 
 def _forward(signal: TensorLike, rank: int, fft_length: TensorLike | None, name: str | None) -> Operand:
-    x = require_rank(real_signal(_preferring(signal, dtypes.float32, fft_length)), rank, "the signal")
+    x = require_rank(real_signal(preferring(signal, dtypes.float32, fft_length)), rank, "the signal")
     if fft_length is None:
         return _transform(x, [size_of(x, axis) for axis in range(-rank, 0)], name)
     return real_transform(x, _lengths(fft_length, rank), name)
 
 
 def _inverse(spectrum: TensorLike, rank: int, fft_length: TensorLike | None, name: str | None) -> Operand:
-    x = require_rank(complex_spectrum(_preferring(spectrum, dtypes.complex64, fft_length)), rank, "the spectrum")
+    x = require_rank(complex_spectrum(preferring(spectrum, dtypes.complex64, fft_length)), rank, "the spectrum")
     if fft_length is not None:
         return inverse_real_transform(x, _lengths(fft_length, rank), name)
     last = as_size(2 * (size_of(x, -1) - 1), "fft_length", 1)
     return _transform(x, [*(size_of(x, axis) for axis in range(-rank, -1)), last], name)
-
-
-def _preferring(value: TensorLike, dtype: DType, near: TensorLike | None) -> Operand:
-    if isinstance(value, Operand):
-        return value
-    with beside(value, near):
-        return convert_to_tensor(value, dtype_hint=dtype)
 
 
 def real_signal(x: Operand) -> Operand:
@@ -80,7 +72,7 @@ def _lengths(fft_length: TensorLike, rank: int) -> list[Size]:
     if isinstance(fft_length, Operand):
         known = constant_value(fft_length)
         fft_length = ops.unpack(fft_length, rank) if known is None else known
-    if not isinstance(fft_length, Sized) or getattr(fft_length, "ndim", 1) != 1 or len(fft_length) != rank:
+    if not isinstance(fft_length, Collection) or getattr(fft_length, "ndim", 1) != 1 or len(fft_length) != rank:
         raise ValueError(f"fft_length must list one length for each of {rank} axes, not {fft_length!r}")
     return [as_size(length, "fft_length", 1) for length in fft_length]
 
