@@ -10,7 +10,9 @@
 #define MAX_RANK 254
 #define STRING_SIZE 24 /* sizeof(TF_TString) */
 #define MAX_INLINE_STRING 22
+#define TF_CANCELLED 1
 #define TF_INVALID_ARGUMENT 3
+#define TF_RESOURCE_EXHAUSTED 8
 #define TF_INTERNAL 13
 #define HUGE_PAGE ((size_t)2 << 20)
 
@@ -285,6 +287,27 @@ static void leave_unread(tfc_value* fetch, TF_Tensor* tensor) {
   for (int i = 0; i < fetch->rank && i < MAX_RANK; i++) fetch->dims[i] = TF_Dim(tensor, i);
 }
 
+static void run_session(TF_Session* session, tfc_frame* frame, const TF_Buffer* options) {
+  TF_SessionRun(session, options, frame->feed_edges, frame->inputs, frame->num_feeds, frame->fetch_edges,
+                frame->outputs, frame->num_fetches, (const TF_Operation* const*)frame->targets, frame->num_targets,
+                frame->metadata, frame->status);
+}
+
+static __thread bool is_borrowed_thread; /* one of TensorFlow's own, which is inside a Python callback */
+
+/* A callback may occupy the pool's only thread, so a run that it starts does without the pool. */
+static void run_on_this_thread(TF_Session* session, tfc_frame* frame) {
+  static const char no_pool[] = "\x18\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01"; /* inter_op_thread_pool: -1 */
+  size_t given = frame->options ? frame->options->length : 0;
+  char* bytes = malloc(given + sizeof no_pool);
+  if (!bytes) return TF_SetStatus(frame->status, TF_RESOURCE_EXHAUSTED, "Cannot allocate a run's options");
+  if (given) memcpy(bytes, frame->options->data, given);
+  memcpy(bytes + given, no_pool, sizeof no_pool);
+  TF_Buffer options = {.data = bytes, .length = given + sizeof no_pool - 1};
+  run_session(session, frame, &options);
+  free(bytes);
+}
+
 int tfc_run(TF_Session* session, tfc_frame* frame, void** feed_data) {
   bool borrowed = false;
   tfc_release_feeds(frame);
@@ -317,10 +340,10 @@ int tfc_run(TF_Session* session, tfc_frame* frame, void** feed_data) {
     TF_SessionPRun(session, frame->partial_handle, frame->feed_edges, frame->inputs, frame->num_feeds,
                    frame->fetch_edges, frame->outputs, frame->num_fetches, (const TF_Operation* const*)frame->targets,
                    frame->num_targets, frame->status);
+  } else if (is_borrowed_thread) {
+    run_on_this_thread(session, frame);
   } else {
-    TF_SessionRun(session, frame->options, frame->feed_edges, frame->inputs, frame->num_feeds, frame->fetch_edges,
-                  frame->outputs, frame->num_fetches, (const TF_Operation* const*)frame->targets, frame->num_targets,
-                  frame->metadata, frame->status);
+    run_session(session, frame, frame->options);
   }
   if (frame->single_threaded) limit_parallelism(parallelism);
   set_float_mode(float_mode);

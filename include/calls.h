@@ -2,7 +2,7 @@
    They only loop and move bytes: every decision is made in Python. */
 
 /* Must equal REVISION in tf_cffi/core/native/bindings.py. Raise both when this file changes. */
-#define TFC_REVISION 5
+#define TFC_REVISION 6
 
 /* Opens the library and binds every function. Returns NULL, the loader's complaint, or the first missing name.
    `quiet` drops the notices that it logs while it loads, but no warning or error. */
@@ -92,3 +92,21 @@ TFE_TensorHandle* tfc_execute_binary(TFE_Context* context, tfc_call* call, TFE_T
                                      const char* device, int dtype);
 /* Hands over the status that this thread's last failure kept. */
 TF_Status* tfc_take_status(void);
+
+/* One call of a Python callback (callbacks.c). The data of its outputs has to live as long as what `run` returns. */
+typedef struct {
+  int64_t token[2];
+  int num_inputs, num_outputs;
+  tfc_value *inputs, *outputs;
+  int64_t ticket; /* if Python sets it, the last output is this number, and `drop` is called once nothing holds that */
+} tfc_invocation;
+
+/* Gives the kernel three Python functions, which must live for ever: run(address of a tfc_invocation), drop(ticket),
+   and report(the same address, exception), which returns a status code and a message. */
+void tfc_start_callbacks(void* run, void* drop, void* report);
+TF_KernelBuilder* tfc_new_callback_kernel(const char* op_type);
+void tfc_give_unknown_shapes(TF_OpDefinitionBuilder* op);
+/* How many callbacks are now running on the threads of an inter-op pool. */
+int tfc_taken_pool_threads(void);
+/* Refuses further callbacks, and gives those in progress a moment to end. */
+void tfc_stop_callbacks(void* unused);

@@ -319,6 +319,12 @@ from .train.clipping import global_norm as global_norm
 from .variables import Variable as Variable
 
 __version__: str
+from .api import debugging as debugging
 from .api import lookup as lookup
 from .api import strings as strings
+from .api.callbacks import numpy_function as numpy_function
+from .api.debugging import Assert as Assert
+from .api.printing import print as print
+from .api.printing import timestamp as timestamp
 from .api.strings import as_string as as_string
+from .autodiff.py_function import py_function as py_function

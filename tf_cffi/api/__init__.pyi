@@ -1,5 +1,6 @@
 from . import audio as audio
 from . import bitwise as bitwise
+from . import debugging as debugging
 from . import lookup as lookup
 from . import losses as losses
 from . import math as math

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
 
 from ..core.graph.operation import Operation
+from ..core.opdefs import traits
 from ..core.opdefs.definitions import Call
 from ..core.operands.operand import Operand
 
@@ -14,7 +15,7 @@ Gradient: TypeAlias = Operand | Callable[[], Operand | None] | None
 Gradients: TypeAlias = Gradient | Sequence[Gradient]
 
 # Ops that gradients do not flow through, although they take and give floats.
-BARRIERS = frozenset({
+BARRIERS = traits.CALLBACKS | frozenset({
     "CTCBeamSearchDecoder", "CTCGreedyDecoder", "DrawBoundingBoxes", "OneHot", "OnesLike", "RandomShuffle",
     "StatelessShuffle", "StopGradient", "ZerosLike",
 })  # fmt: skip

@@ -9,7 +9,8 @@ from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple, cast
 
 from ..core import dtypes, shapes, signals
-from ..core.graph.body import Body, Effect
+from ..core.graph import dependencies
+from ..core.graph.body import Body, Effect, effect_of
 from ..core.graph.error_origins import explained, made_by
 from ..core.graph.graph import Graph
 from ..core.graph.operation import Operation, Output
@@ -17,6 +18,7 @@ from ..core.native import protos
 from ..core.opdefs import attrs as attr_values
 from ..core.opdefs import traits
 from ..core.opdefs.definitions import Call, OpDef
+from ..core.operands import scopes
 from ..core.operands.conversion import apply_call
 from ..core.operands.operand import Operand
 from ..core.operands.target import Target
@@ -24,6 +26,7 @@ from ..core.tensor import EAGER, Tensor
 from ..dispatch import apply_traced
 from ..errors import OpError
 from .branches import results_of, unused_value
+from .poolless import call_without_pool
 from .replay import unrepeatable_types, values_of_variables
 
 # Below this many elements in all, handing the ops to other threads costs more than it gains.
@@ -133,6 +136,16 @@ class Trace:
             return None
         return {op.outputs[0]: op.get_attr("value") for op in ops if op.type == "Const"}, working
 
+    @functools.cached_property
+    def calls_python(self) -> bool:
+        return dependencies.calls_python(self.body.get_operations())
+
+    @functools.cached_property
+    def _holds_signals(self) -> bool:
+        """As during a call, no handler may see half of the writes. A callback alone stays open to Ctrl-C."""
+        others = [op for op in self.body.get_operations() if op.type not in traits.CALLBACKS]
+        return any(effect_of(op.type, op.definition.is_stateful) is Effect.WRITES for op in others)
+
     def _run_op_by_op(
         self, inputs: Sequence[Any], constants: dict[Output, Tensor], ops: Sequence[Operation]
     ) -> list[Operand]:
@@ -164,12 +177,16 @@ class Trace:
         inputs = [*arguments, *self.captures]
         if target is EAGER:
             if not is_recorded and self._few_ops is not None:
-                if self.body.effect is not Effect.WRITES:
+                if not self._holds_signals:
                     return self._run_op_by_op(inputs, *self._few_ops)
-                with signals.Held():  # as during a call, no handler may see half of the writes
+                with signals.Held():
                     return self._run_op_by_op(inputs, *self._few_ops)
+            call = self._full_call if is_recorded else self._plain_call
             try:
-                outputs = apply_call(EAGER, self._full_call if is_recorded else self._plain_call, inputs, None)
+                if scopes.in_callback.get() and not self.body.is_seeded and EAGER.pool_is_taken():
+                    outputs = call_without_pool(self._full if is_recorded else self.plain, call, inputs)
+                else:
+                    outputs = apply_call(EAGER, call, inputs, None)
             except OpError as error:
                 raise explained(self.body, error) from None
             return outputs[: self.result_count]
@@ -195,4 +212,5 @@ def _has_ref_output(op: Operation) -> bool:
 
 def _needs_node(op: Operation) -> bool:
     """A random sequence or a queue belongs to its node, and so do the attributes of an imported op."""
-    return not op.call or (op.definition.is_stateful and not any(edge.dtype is dtypes.resource for edge in op.inputs))
+    has_own_state = op.definition.is_stateful and op.type not in traits.CALLBACKS
+    return not op.call or (has_own_state and not any(edge.dtype is dtypes.resource for edge in op.inputs))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import os
 import threading
 import weakref
 from collections.abc import Iterable, Sequence
@@ -45,6 +46,11 @@ class EagerContext:
                 present = read_devices(checked(lib.TFE_ContextListDevices, context))
                 self.only_device, self.native = present[0].name.encode() if len(present) == 1 else b"", context
         return self.native
+
+    def pool_is_taken(self) -> bool:
+        """Whether Python callbacks may occupy all the threads on which functions run."""
+        asked = self.config.inter_op_parallelism_threads or int(os.environ.get("TF_NUM_INTEROP_THREADS") or 0)
+        return lib.tfc_taken_pool_threads() >= (asked if asked > 0 else len(os.sched_getaffinity(0)))
 
     def after_fork(self) -> None:
         self.native, self._lock = None, threading.RLock()  # `start` now refuses

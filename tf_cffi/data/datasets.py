@@ -110,6 +110,10 @@ class Dataset(Composite):
             self._eager_handle = handle
         return handle
 
+    def _calls_python(self) -> bool:
+        attrs = [value for step in self._steps() for value in step._attrs.values()]
+        return any(value.trace.calls_python for value in attrs if isinstance(value, ElementFunction))
+
     def _operands(self) -> list[Operand]:
         """What this dataset and those before it are made from."""
         leaves = nest.flatten([step._inputs for step in self._steps()])
@@ -151,6 +155,31 @@ class Dataset(Composite):
             raise ValueError(f"The tensors to slice differ in their number of rows: {sorted(counts)}")
         spec = nest.map_structure(lambda spec: spec.unbatched(), specs_of(tensors))
         return Dataset("TensorSliceDataset", [[stored_input(value, by_rows=True) for value in components]], spec)
+
+    @staticmethod
+    def from_generator(
+        generator: Callable[..., Any],
+        output_types: Any = None,
+        output_shapes: Any = None,
+        args: Sequence[TensorLike] | None = None,
+        output_signature: Any = None,
+        name: str | None = None,
+    ) -> Dataset:
+        """What `generator(*args)` yields, which has to fit `output_signature`. Each pass calls it anew."""
+        from .generators import Passes, element_spec_of  # most programs never need it
+
+        spec = element_spec_of(output_types, output_shapes, output_signature)
+        passes = Passes(generator, spec)
+
+        def one_pass(_: Operand, *values: Operand) -> Operand:
+            ticket, steps = passes.start(values), Dataset.range(2**62)
+            function = ElementFunction(lambda _: passes.next_element(ticket), steps.element_spec, "generator")
+            attrs = {"f": function, "force_synchronous": True, "use_inter_op_parallelism": False}
+            # Without `preserve_cardinality`, the function's OutOfRangeError ends the data.
+            return Dataset("MapDataset", [steps, function.captures], spec, **attrs)._build(ticket.target)
+
+        source = Dataset.from_tensors((0, *(() if args is None else args)))
+        return Dataset("FlatMapDataset", [source, []], spec, f=ElementFunction(one_pass, source.element_spec, "pass"))
 
     @staticmethod
     def range(*bounds: TensorLike, output_type: DTypeLike = dtypes.int64, name: str | None = None) -> Dataset:

@@ -20,6 +20,7 @@ from ..core.tensor import EAGER, Tensor
 from ..dispatch import apply, target_of
 from ..errors import OutOfRangeError
 from .elements import element_attrs, restored
+from .interruptible import InterruptibleSource
 
 if TYPE_CHECKING:
     from .datasets import Dataset
@@ -80,7 +81,7 @@ class Iterator:
             built = dataset._build(target)
             if target is EAGER:  # this kind is freed with its last handle
                 self._handle = apply("AnonymousIteratorV3", (), self._attrs)
-                self._source = Source(
+                self._source = (InterruptibleSource if dataset._calls_python() else Source)(
                     Call(op_def("IteratorGetNextSync"), [dtypes.resource], None, self._attrs), self._handle
                 )
             else:

@@ -8,6 +8,7 @@ from ..api.file_names import local_name, without_scheme
 from ..checkpoint.atomic_writes import replacing
 from ..core.graph.graph import Graph
 from ..core.graph.operation import Operation
+from ..core.graph.stored_callbacks import refuse_saving
 from ..core.native import protos
 from ..core.native.paths import PathLike, local_path
 from ..core.operands.operand import Operand
@@ -36,6 +37,8 @@ def write_graph(graph_or_graph_def: Graph | protos.Message, logdir: PathLike, na
     message = graph_or_graph_def.as_graph_def() if isinstance(graph_or_graph_def, Graph) else graph_or_graph_def
     if not hasattr(message, "SerializeToString"):
         raise TypeError(f"write_graph takes a Graph or a GraphDef, not {type(message).__name__}")
+    if hasattr(graph_def := getattr(message, "graph_def", message), "library"):
+        refuse_saving(graph_def)
     data = str(message).encode() if as_text else protos.serialized(message)
     path = os.path.join(logdir, name)
     with replacing(os.path.realpath(local_path(path))) as file:

@@ -10,6 +10,7 @@ from ..core import nest
 from ..core.graph import dependencies
 from ..core.graph.graph import Graph, GraphKeys
 from ..core.graph.operation import Operation, Output
+from ..core.graph.stored_callbacks import cannot_save
 from ..core.native import protos
 from ..core.native.protos import Message
 from ..core.session.helper_nodes import adding_helpers
@@ -83,6 +84,8 @@ def _freeze(
     setup = _setup_ops(source)
     graph_def = source.as_graph_def()
     serving_ops = dependencies.needed_ops([*outputs, *inputs])
+    if dependencies.calls_python(running := dependencies.needed_ops([*outputs, *setup], set(inputs))):
+        raise cannot_save(next(op.name for op in running if dependencies.calls_python([op])))
     flat = _flattened(graph_def, {op.name for op in (*serving_ops, *dependencies.needed_ops(setup))}, source.functions)
     flat.add_roots(
         Edge(x.op.name, x.index) if isinstance(x, Output) else Edge(x.name, CONTROL) for x in (*outputs, *inputs)

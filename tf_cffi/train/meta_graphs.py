@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Mapping
 from ..checkpoint.atomic_writes import replacing
 from ..checkpoint.collection_defs import export_collections, import_collections
 from ..core import shapes
+from ..core.graph import stored_callbacks
 from ..core.graph.defaults import get_default_graph
 from ..core.graph.graph import Graph
 from ..core.graph.operation import Operation, Output
@@ -61,7 +62,7 @@ def export_meta_graph(
         ops = graph.get_operations()
         stand_ins = _oversized_initial_values(graph, ops)
         graph_def = graph_def_of(graph, [op for op in ops if stand_ins.keys().isdisjoint(op.outputs)], stand_ins, False)
-    meta_graph.graph_def.CopyFrom(protos.coerce(protos.GraphDef, graph_def))
+    meta_graph.graph_def.CopyFrom(stored_callbacks.disarmed(protos.coerce(protos.GraphDef, graph_def)))
     if saver_def is not None:
         meta_graph.saver_def.CopyFrom(protos.coerce(protos.SaverDef, saver_def))
     if clear_extraneous_savers:
@@ -73,6 +74,7 @@ def export_meta_graph(
     if strip_default_attrs:
         _strip_default_attrs(meta_graph)
     if filename is not None:
+        stored_callbacks.refuse_saving(meta_graph.graph_def)
         with replacing(local_path(filename)) as file:
             file.write(str(meta_graph).encode() if as_text else serialized(meta_graph))
     return meta_graph

@@ -10,7 +10,7 @@ from tf_cffi.core.opdefs import traits
 from tf_cffi.core.opdefs.definitions import all_op_types, op_def
 
 TRAITS = {name: trait for name, trait in vars(traits).items() if name.isupper()}
-FROM_PLUGINS = {r"Gcs\w+", r"BigQuery\w+"}
+FROM_PLUGINS = {r"Gcs\w+", r"BigQuery\w+", *traits.CALLBACKS}
 OUTSIDE = "WRITES_FILES MAY_WRITE_FILES READS_FILES CONNECTS"
 # What a name suggests, the traits of which it then needs one, and the ops that were looked at and need none.
 SUSPICIONS = [

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 from ..function_calls import close_over, referenced_names
 from ..native.protos import Message
+from ..opdefs import traits
 from ..traversal import reachable, sorted_after
 from .operation import Operation, Output
 
@@ -32,6 +33,11 @@ def _used_names(ops: Sequence[Operation]) -> set[str]:
 def op_types(ops: Sequence[Operation]) -> set[str]:
     """The types of these ops and of every op in the functions that they call."""
     return {name for name in _used_names(ops) if name not in ops[0].graph.functions}
+
+
+def calls_python(ops: Sequence[Operation]) -> bool:
+    """Whether there is a Python callback among these ops, or in the functions that they call."""
+    return not traits.CALLBACKS.isdisjoint(_used_names(ops))
 
 
 def called_functions(ops: Sequence[Operation]) -> list[Message]:

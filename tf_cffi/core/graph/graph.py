@@ -34,7 +34,7 @@ from ..opdefs.definitions import Call, OpDef, op_def
 from ..opdefs.kernels import require_kernel
 from ..operands import scopes
 from ..tensor import LentTensor, Tensor, record_copy
-from . import feeding, garbage_collection
+from . import feeding, garbage_collection, stored_callbacks
 from .operation import Operation, Output, user_line
 
 _VALID_NAME = re.compile(r"[A-Za-z0-9.][A-Za-z0-9_./>-]*")
@@ -88,6 +88,7 @@ class Graph:
         self.borrowed: dict[Hashable, Output] = {}  # its copies of the state of models
         self.supplied: dict[Output, Callable[[], Tensor]] = {}  # placeholders that a session feeds by itself
         self.running_on: dict[int, frozenset[str]] = {}  # the device types of each session that holds state
+        self.shape_checkers: dict[Output, Callable[[shapes.Shape], None]] = {}  # told of each `set_shape`
         self.plans_feeding: dict[Output, weakref.WeakSet[Any]] = {}
         # The version at which an edge's value or static shape was first read. Later ops may have it built in.
         self._values_read: dict[Output, int] = {}
@@ -211,7 +212,7 @@ class Graph:
         for node in graph_def.node if add_shapes else ():
             if (op := self._named(node.name)).outputs:
                 node.attr["_output_shapes"].CopyFrom(op.output_shapes_attr())
-        return graph_def
+        return stored_callbacks.disarmed(graph_def)
 
     def prevent_feeding(self, tensor: Output) -> None:
         """Makes it an error to feed this edge."""

@@ -12,7 +12,7 @@ from ..opdefs import attrs
 from ..opdefs.definitions import op_def
 from ..opdefs.kernels import require_kernel
 from ..operands import scopes
-from . import garbage_collection
+from . import garbage_collection, stored_callbacks
 from .graph import Graph
 from .operation import Operation, Output
 
@@ -28,6 +28,9 @@ def add_graph_def(
     name: str | None,
 ) -> list[Output | Operation]:
     """Adds the nodes as they are, and returns the `wanted` ones. `serialized` is the message's bytes, if at hand."""
+    if (harmless := stored_callbacks.disarmed(graph_def)) is not graph_def:
+        graph_def, serialized = harmless, None
+    stored_callbacks.refuse_borrowed(graph_def, graph.functions)
     if input_map or wanted:
         _check_names(graph_def, [*input_map, *wanted])
     if graph.running_on:

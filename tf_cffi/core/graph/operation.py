@@ -235,6 +235,8 @@ class Output(Operand):
             self.target.version += 1
         for plan in tuple(self.target.plans_feeding.get(self, ())):
             plan.forget_shapes()
+        if checker := self.target.shape_checkers.get(self):
+            checker(self.static_shape)
 
     @property
     def handle_data(self) -> bytes:

@@ -10,10 +10,10 @@ from typing import Any, TypeAlias
 import _tf_cffi
 
 from ... import errors
-from . import library
+from . import callback_failures, library
 from .protos import Message
 
-REVISION = 5
+REVISION = 6
 Pointer: TypeAlias = Any
 
 ffi: Any = _tf_cffi.ffi
@@ -87,7 +87,10 @@ def new_status() -> Pointer:
 
 
 def error_of(status: Pointer) -> errors.OpError:
-    return errors.BY_CODE.get(lib.TF_GetCode(status), errors.UnknownError)(text(lib.TF_Message(status)))
+    """The error for a failed status. If a Python callback caused it, this raises the callback's own exception."""
+    message = text(lib.TF_Message(status))
+    callback_failures.raise_if_named(message)
+    return errors.BY_CODE.get(lib.TF_GetCode(status), errors.UnknownError)(message)
 
 
 def kept_error() -> errors.OpError:

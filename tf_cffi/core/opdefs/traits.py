@@ -119,4 +119,7 @@ NEAR_CONNECTIONS = Family(
 MAY_BLOCK = Family(
     ".*(Send|Recv|(?<!Queue)(De|En)queue|Unstage|Peek|TakeGradient|MutexLock|Sleep).* .*(Stage|TakeMany)"
 )
+# Our own Python callbacks, which are registered at their first use, and those of the official package.
+CALLBACKS = _named("CffiPyFunc CffiPyFuncStateless")
+OFFICIAL_CALLBACKS = _named("EagerPyFunc PyFunc PyFuncStateless")
 RUNS_FOREIGN_CODE = Family(".*PyFunc.* .*CustomCall.*")

@@ -74,6 +74,8 @@ body: ContextVar[Target | None] = ContextVar("body", default=None)
 # The names given to the open `tf.name_scope` blocks, before a graph has made them unique.
 given_prefix: ContextVar[str] = ContextVar("given_prefix", default="")
 session: ContextVar[Runner | None] = ContextVar("session", default=None)
+# Whether TensorFlow is waiting for this code, which a kernel has called.
+in_callback: ContextVar[bool] = ContextVar("in_callback", default=False)
 # Callbacks that see every applied op: gradient tapes.
 recorders: ContextVar[tuple[Recorder, ...]] = ContextVar("recorders", default=())
 # Callbacks that are told the name of each variable before it is made: functions being traced.

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from typing import Any, Protocol
 
+from ..graph import stored_callbacks
 from ..opdefs import crash_checks, traits
 from . import grappler_workarounds
 from .connection import Connection
@@ -32,6 +33,7 @@ def prepare(
             return lambda values, settings=None: run([*values, *[supplied[edge]() for edge in wanted]], settings)
     connection.graph.require_feedable(plan.feeds, plan.ops)
     crash_checks.check_ops(plan.ops)
+    stored_callbacks.refuse_running(plan.op_types)
     if connection.guard:
         connection.guard(plan.ops, plan.op_types, plan.feeds)
     if connection.graph.inlined_calls:
@@ -46,7 +48,7 @@ def runner_of(plan: Plan) -> Runner:
     if ignored := grappler_workarounds.ignored_feeds(plan.feeds):
         plan = plan.replacing(stand_ins(plan.ops, ignored))
     plan.prepare()
-    reasons = traits.WAITS, traits.LOOPS, traits.RESTARTS_ITERATOR
+    reasons = traits.WAITS, traits.LOOPS, traits.RESTARTS_ITERATOR, traits.CALLBACKS
     if not plan.connection.target and all(trait.isdisjoint(plan.op_types) for trait in reasons):
         return plan.run
     from .interruptible import InterruptibleRunner  # most programs never need it

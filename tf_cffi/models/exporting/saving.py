@@ -12,6 +12,7 @@ from ...checkpoint.saveables import SavedVariable, entries_of, run_save, saver_d
 from ...core.graph import dependencies
 from ...core.graph.graph import Graph, GraphKeys
 from ...core.graph.operation import Operation
+from ...core.graph.stored_callbacks import refuse_saving
 from ...core.native import protos
 from ...core.native.bindings import LIBRARY_VERSION
 from ...core.native.paths import PathLike, local_path
@@ -101,6 +102,7 @@ def _fill_graph(meta_graph: Message, graph: Graph, ops: Collection[Operation], s
     groups = {op for op in selection.init_ops if op.type == "NoOp"} - waited_for  # or each save would add a level
     nodes = [op for op in graph.get_operations() if op in ops and op not in groups]
     meta_graph.graph_def.CopyFrom(graph_def_of(graph, nodes, selection.stand_ins, clear_devices=True))
+    refuse_saving(meta_graph.graph_def)
     init = NodeAdder(meta_graph.graph_def).add(MAIN_OP, "NoOp", [f"^{step.name}" for step in dict.fromkeys(steps)])
     meta_graph.collection_def[MAIN_OP].node_list.value.append(init.name)
     variables = [saveable.variable for saveable in selection.saveables if isinstance(saveable, SavedVariable)]
