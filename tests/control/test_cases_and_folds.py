@@ -38,6 +38,9 @@ FOLDS = {
     "initializer": lambda tf, fold, x: fold(lambda a, row: a * row + 1, x, x[1]),
     "one row": lambda tf, fold, x: fold(lambda a, row: a * row, x[:1]),
     "no rows": lambda tf, fold, x: fold(lambda a, row: a * row, x[:0], x[2]),
+    "array": lambda tf, fold, x: fold(
+        lambda a, row: a.write(a.size(), row * row), x, tf.TensorArray(tf.float32, 0, True)
+    ).stack(),
     "structures": lambda tf, fold, x: fold(lambda a, r: (a[1] * r[0], a[0] - r[1]), (x, x * x), (x[0], x[1]))[0],
 }
 
@@ -55,3 +58,7 @@ def test_folds_agree_with_official(name, fold, official):
     for found in (computed(tf, tf.Tensor(X)), unsized(X)):
         np.testing.assert_allclose(np.asarray(found[0]), expected[0], rtol=1e-5)
         np.testing.assert_allclose(np.asarray(found[1]), expected[1], rtol=1e-5)
+
+
+def test_an_eager_fold_starts_from_any_number():
+    assert tf.foldl(lambda total, x: total + x, tf.Tensor([1.5, 2]), 0) == 3.5

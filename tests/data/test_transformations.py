@@ -32,6 +32,13 @@ PIPELINES = {
     ),
     "reduced windows": lambda tf, D: D.range(7).window(3).map(lambda w: w.reduce(np.int64(0), tf.add)),
     "datasets as elements": lambda tf, D: D.from_tensors(D.range(3)).repeat(2).flat_map(lambda d: d),
+    "list of datasets": lambda tf, D: D.from_tensor_slices([D.range(3), D.range(5, 7)]).interleave(lambda d: d, 2),
+    "chosen datasets": lambda tf, D: D.range(3).flat_map(
+        lambda n: tf.cond(n > 0, lambda: D.range(n), lambda: D.range(5, 7))
+    ),
+    "array as a state": lambda tf, D: D.range(3).scan(
+        tf.TensorArray(tf.int64, 0, True, element_shape=[]), lambda a, n: (a.write(a.size(), n), a.stack())
+    ),
     "group_by_window": lambda tf, D: D.range(11).group_by_window(lambda n: n % 3, lambda _, w: w.batch(9), 2),
     "groups by size": lambda tf, D: D.range(11).group_by_window(
         lambda n: n % 2, lambda key, w: w.batch(9).map(lambda x: (key, x)), window_size_func=lambda key: key + 2
@@ -96,6 +103,11 @@ def test_reduce_runs_side_effects_in_order():
         digits = tf.Variable(np.int64(0))
     Dataset.range(1, 4).reduce(0, lambda state, n: (digits.assign(digits * 10 + n), state)[1])
     assert int(digits) == 123
+
+
+def test_reduce_fills_a_tensor_array():
+    array = Dataset.range(3).reduce(tf.TensorArray(tf.int64, 0, True), lambda a, n: a.write(a.size(), n * n))
+    assert array.stack().numpy().tolist() == [0, 1, 4]
 
 
 def test_len():

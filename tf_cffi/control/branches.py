@@ -15,14 +15,13 @@ from ..core.dtypes import DType
 from ..core.graph.body import Body
 from ..core.graph.graph import Graph
 from ..core.graph.operation import Operation, Output
-from ..core.operands.composite import Composite, covering, from_parts, parts_of
+from ..core.operands.composite import Composite, from_parts
 from ..core.operands.conversion import operands_in
 from ..core.operands.operand import Operand
 from ..core.operands.target import TensorLike
 from ..core.shapes import Shape
 from ..core.tensor import Tensor
 from ..dispatch import apply_traced, constant, convert, graph_of
-from .tensor_arrays import TensorArray
 
 
 def lowering(body: Body) -> dict[str, bool]:
@@ -188,6 +187,11 @@ def _is_no_value(leaf: object) -> bool:
     return leaf is None or isinstance(leaf, Operation)
 
 
+def _parts_in(body: Body, value: Composite) -> list[Operand]:
+    with body.tracing():
+        return value.parts
+
+
 def _add_result(bodies: Sequence[Body], leaves: Sequence[Any], results: list[list[Operand]], name: str) -> Any:
     """Converts what each branch gives at one place of the structure. Gives an example of the result there."""
     if any(map(_is_no_value, leaves)):
@@ -199,11 +203,13 @@ def _add_result(bodies: Sequence[Body], leaves: Sequence[Any], results: list[lis
             if leaf is not None:
                 body.as_operation(leaf)  # if it is from outside, the branches wait for it
         return leaves[0]
-    kinds = {(type(x), *[part.dtype for part in x.parts]) if isinstance(x, Composite) else None for x in leaves}
-    if len(kinds) == 1 and None not in kinds:  # composites that match stay as they are
-        for parts in zip(*map(parts_of, leaves), strict=True):
-            _add_result(bodies, parts, results, name)
-        return leaves[0].covering(leaves[1:]) if isinstance(leaves[0], TensorArray) else covering(leaves)
+    if all(isinstance(leaf, Composite) for leaf in leaves):
+        parts = list(map(_parts_in, bodies, leaves))
+        kinds = {(type(leaf.spec), *[part.dtype for part in own]) for leaf, own in zip(leaves, parts, strict=True)}
+        if len(kinds) == 1:  # composites that match stay as they are
+            for same in zip(*parts, strict=True):
+                _add_result(bodies, same, results, name)
+            return leaves[0].covering(leaves[1:])
     dtype = next((operand.dtype for operand in operands_in(leaves)), None)
     for body, leaf, converted in zip(bodies, leaves, results, strict=True):
         with body.tracing():

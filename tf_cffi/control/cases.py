@@ -31,8 +31,9 @@ def case(
 ) -> Any:
     """The result of the first function whose predicate holds, or else of `default`.
 
-    It is an error if none holds and there is no default, or if several hold and `exclusive` is set.
-    Unless `strict` is set, a list of one result is unpacked.
+    It is an error if none holds and there is no default, or if several hold and `exclusive` is set. Without a
+    default, the last pair takes its place and may hold as well. Unless `strict` is set,
+    a list of one result is unpacked.
     """
     pairs = list(pred_fn_pairs.items() if isinstance(pred_fn_pairs, Mapping) else pred_fn_pairs)
     if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs):
@@ -57,7 +58,7 @@ def _predicate(value: TensorLike) -> Operand:
 
 def _first_now(predicates: Sequence[Operand], has_default: bool, exclusive: bool) -> Operand:
     holds = [bool(predicate) for predicate in predicates]
-    if exclusive and sum(holds) > 1:
+    if exclusive and sum(holds if has_default else holds[:-1]) > 1:
         raise InvalidArgumentError(f"{_SEVERAL_HOLD} {holds}")
     if not (has_default or any(holds)):
         raise InvalidArgumentError(f"{_NONE_HOLDS} {holds}")
@@ -68,5 +69,6 @@ def _first_in_run(predicates: Sequence[Operand], has_default: bool, exclusive: b
     holds, count = ops.pack(predicates), len(predicates)
     index = ops.min(ops.select_v2(holds, np.arange(count, dtype=np.int32), np.int32(count)), 0)
     if exclusive:
-        index = checked(index, ops.sum(ops.cast(holds, dtypes.int32), 0) <= 1, _SEVERAL_HOLD, holds)
+        rivals = holds if has_default else holds[:-1]
+        index = checked(index, ops.sum(ops.cast(rivals, dtypes.int32), 0) <= 1, _SEVERAL_HOLD, holds)
     return index if has_default else checked(index, index < count, _NONE_HOLDS, holds)

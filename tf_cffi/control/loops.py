@@ -28,7 +28,7 @@ from .tensor_arrays import TensorArray
 
 SAME: Any = object()
 _MAX_LIST_SIZE = 2**31 - 1
-_IN_PARTS = (TensorArray, CompositeArray)  # a sparse gradient goes through a loop as a dense tensor
+IN_PARTS = (TensorArray, CompositeArray)  # a sparse gradient goes through a loop as a dense tensor
 
 
 @dataclasses.dataclass(eq=False, repr=False)
@@ -122,37 +122,22 @@ class Loop:
             item.final = final
 
 
-def advance(carried: Sequence[Carried], results: Sequence[TensorLike], name: str) -> None:
-    """Sets the values for the next iteration. TensorFlow checks neither dtypes nor shapes, and trusts the shapes."""
-    for position, (item, result) in enumerate(zip(carried, results, strict=True)):
-        try:
-            item.following = convert(result, item.current.dtype)
-        except TypeError as error:
-            raise TypeError(f"Loop variable {position} of {name} changes its dtype: {error}") from None
-        before, after = item.current.static_shape, item.following.static_shape
-        if shapes.common([before, after]) != before:
-            raise ValueError(
-                f"Loop variable {position} of {name} has the shape {before}, but {after} after an iteration. "
-                "Declare what may change in `shape_invariants`, or fix the shape with `set_shape`."
-            )
-
-
 def _in_place_of(old: Any, value: TensorLike) -> Any:
     """The next value of an eager loop's variable."""
     if type(value) is type(old) and value.dtype is old.dtype:
         return value
-    if isinstance(old, _IN_PARTS):
+    if isinstance(old, IN_PARTS):
         raise TypeError(f"The loop variable {old!r} cannot become {value!r}")
     return convert(value, old.dtype)
 
 
-def _without_gradient(value: Any) -> Any:
-    if isinstance(value, _IN_PARTS):
+def without_gradient(value: Any) -> Any:
+    if isinstance(value, IN_PARTS):
         return value.with_parts([ops.stop_gradient(part) for part in value.parts])
     return ops.stop_gradient(value)
 
 
-class _Variable:
+class LoopVariable:
     """A variable of a traced loop, which is carried as one tensor or as several."""
 
     def __init__(self, loop: Loop, initial: Any, invariant: Any) -> None:
@@ -174,6 +159,11 @@ class _Variable:
     def made_of(self, parts: Iterator[Operand]) -> Any:
         return from_parts(self._spec, parts)
 
+    @property
+    def final(self) -> Any:
+        """Its value after the closed loop."""
+        return self.made_of(iter([item.final for item in self.carried]))
+
     def parts_after(self, result: Any) -> Sequence[TensorLike]:
         """The parts of what an iteration gives for it."""
         if self._spec is None:
@@ -184,6 +174,26 @@ class _Variable:
         elif shapes.common([self.current.static_shape, result.static_shape]) != self.current.static_shape:
             raise ValueError(f"The loop variable {self.current!r} becomes {result!r}: declare `shape_invariants`")
         return parts
+
+
+def advance(variables: Sequence[LoopVariable], results: Sequence[TensorLike], name: str) -> None:
+    """Sets the values for the next iteration. TensorFlow checks neither dtypes nor shapes, and trusts the shapes."""
+    for position, (variable, result) in enumerate(zip(variables, results, strict=True)):
+        for item, part in zip(variable.carried, variable.parts_after(result), strict=True):
+            _advance_part(item, part, f"Loop variable {position} of {name}")
+
+
+def _advance_part(item: Carried, result: TensorLike, label: str) -> None:
+    try:
+        item.following = convert(result, item.current.dtype)
+    except TypeError as error:
+        raise TypeError(f"{label} changes its dtype: {error}") from None
+    before, after = item.current.static_shape, item.following.static_shape
+    if shapes.common([before, after]) != before:
+        raise ValueError(
+            f"{label} has the shape {before}, but {after} after an iteration. "
+            "Declare what may change in `shape_invariants`, or fix the shape with `set_shape`."
+        )
 
 
 def while_loop(
@@ -234,7 +244,7 @@ def while_loop(
             raise TypeError(f"The condition of {name} must give a boolean, not {verdict!r}")
         return scalar(verdict, f"The condition of {name}")
 
-    def goes_on(traced: Sequence[_Variable], values: Sequence[Operand]) -> Operand:
+    def goes_on(traced: Sequence[LoopVariable], values: Sequence[Operand]) -> Operand:
         counter, parts = values[0], iter(values[1:])
         verdict = holds([variable.made_of(parts) for variable in traced])
         if maximum_iterations is None:
@@ -248,23 +258,20 @@ def while_loop(
         declared = nest.flatten_like(variables, invariants, "shape_invariants")
     with outer.as_default(), outer.name_scope(name):
         if outer is EAGER:
-            finals: list[Any] = [value if isinstance(value, _IN_PARTS) else convert(value) for value in initial]
+            finals: list[Any] = [value if isinstance(value, IN_PARTS) else convert(value) for value in initial]
             limit = math.inf if maximum_iterations is None else int(maximum_iterations)
             for count in itertools.count():
                 if not holds(finals) or count >= limit:  # as in a graph, the condition runs once more than the body
                     break
                 finals = [_in_place_of(old, value) for value, old in zip(step(finals), finals, strict=True)]
-            finals = finals if back_prop else [_without_gradient(value) for value in finals]
+            finals = finals if back_prop else [without_gradient(value) for value in finals]
         else:
             known = None if maximum_iterations is None else constant_value(maximum_iterations)
             loop = Loop(outer, name, None if known is None else np.int32(known.clip(0, _MAX_LIST_SIZE)))
-            traced = [_Variable(loop, value, shape) for value, shape in zip(initial, declared, strict=True)]
-            carried = [item for variable in traced for item in variable.carried]
+            traced = [LoopVariable(loop, value, shape) for value, shape in zip(initial, declared, strict=True)]
             with loop.body.tracing():
-                results = zip(traced, step([variable.current for variable in traced]), strict=True)
-                advance(carried, [part for variable, result in results for part in variable.parts_after(result)], name)
+                advance(traced, step([variable.current for variable in traced]), name)
             loop.close(functools.partial(goes_on, traced), parallel_iterations, back_prop)
-            parts = iter([item.final for item in carried])
-            finals = [variable.made_of(parts) for variable in traced]
+            finals = [variable.final for variable in traced]
     result = nest.pack(variables, finals)
     return result if is_sequence and (len(variables) > 1 or return_same_structure) else result[0]

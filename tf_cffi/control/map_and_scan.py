@@ -14,7 +14,7 @@ from ..core.specs import TensorSpec
 from ..core.tensor import EAGER
 from ..dispatch import convert, target_of
 from .functions import function
-from .loops import Loop, advance
+from .loops import IN_PARTS, SAME, Loop, LoopVariable, advance, without_gradient
 from .tensor_arrays import stack_list
 
 # Takes the state and one row of each sequence. Gives the next state, and the results for that row.
@@ -73,7 +73,7 @@ def scan(
         firsts, sequences = [sequence[:1] for sequence in sequences], [sequence[1:] for sequence in sequences]
 
     def step(state: Sequence[Operand], rows: Sequence[Operand]) -> tuple[list[Operand], list[Operand]]:
-        following = _next_state(fn, initializer, state, nest.pack(structure, rows))
+        following = _next_state(fn, initializer, list(map(convert, state)), nest.pack(structure, rows))
         return following, following
 
     _, stacked = _over_rows(step, nest.flatten(initializer), sequences, parallel_iterations, back_prop, name or "scan")
@@ -86,7 +86,8 @@ def _next_state(fn: Callable[[Any, Any], Any], initializer: Any, state: Sequence
     result = fn(nest.pack(initializer, state), row)
     leaves = nest.flatten_like(initializer, result, "The state and the result of the function")
     return [
-        leaf if isinstance(leaf, Operand) else convert(leaf, old.dtype) for leaf, old in zip(leaves, state, strict=True)
+        leaf if isinstance(leaf, (Operand, *IN_PARTS)) else convert(leaf, getattr(old, "dtype", None))
+        for leaf, old in zip(leaves, state, strict=True)
     ]
 
 
@@ -113,8 +114,7 @@ def foldr(
     name: str | None = None,
 ) -> Any:
     """As `foldl`, from the last row to the first."""
-    backwards = nest.map_structure(lambda sequence: ops.reverse_v2(sequence, [0]), _sequences(elems))
-    return _fold(fn, backwards, initializer, parallel_iterations, back_prop, name or "foldr")
+    return _fold(fn, _sequences(elems), initializer, parallel_iterations, back_prop, name or "foldr", reverse=True)
 
 
 def _fold(
@@ -124,18 +124,19 @@ def _fold(
     parallel_iterations: int,
     back_prop: bool,
     name: str,
+    reverse: bool = False,
 ) -> Any:
     if not callable(fn):
         raise TypeError(f"{name} takes a function, not {fn!r}")
     sequences = nest.flatten(structure)
     if initializer is None:
-        initializer = nest.pack(structure, [sequence[0] for sequence in sequences])
-        sequences = [sequence[1:] for sequence in sequences]
+        initializer = nest.pack(structure, [sequence[-1 if reverse else 0] for sequence in sequences])
+        sequences = [sequence[:-1] if reverse else sequence[1:] for sequence in sequences]
 
     def step(state: Sequence[Operand], rows: Sequence[Operand]) -> tuple[list[Operand], list[Operand]]:
         return _next_state(fn, initializer, state, nest.pack(structure, rows)), []
 
-    finals, _ = _over_rows(step, nest.flatten(initializer), sequences, parallel_iterations, back_prop, name)
+    finals, _ = _over_rows(step, nest.flatten(initializer), sequences, parallel_iterations, back_prop, name, reverse)
     return nest.pack(initializer, finals)
 
 
@@ -160,8 +161,9 @@ def _over_rows(
     parallel_iterations: int,
     back_prop: bool,
     name: str,
+    reverse: bool = False,
 ) -> tuple[list[Operand], list[Operand]]:
-    """The last state, and the stacked results."""
+    """The last state, and the results stacked in the order of the steps."""
     if any(sequence.static_shape == () for sequence in sequences):
         raise ValueError(f"{name} goes over the first axis, so it cannot take a scalar")
     known = {sequence.static_shape[0] for sequence in sequences if sequence.static_shape} - {None}
@@ -172,12 +174,13 @@ def _over_rows(
         if known == {0}:  # only a trace can tell the results' dtypes and shapes
             return function(lambda: _over_rows(step, state, [convert(s) for s in sequences], 1, back_prop, name))()
         with outer.as_default():
-            current, outcomes = [convert(value) for value in state], []
-            for row in zip(*[ops.unpack(sequence, len(sequence)) for sequence in sequences], strict=True):  # type: ignore[arg-type]
+            current, outcomes = list(state), []
+            all_rows = list(zip(*[ops.unpack(sequence, len(sequence)) for sequence in sequences], strict=True))  # type: ignore[arg-type]
+            for row in reversed(all_rows) if reverse else all_rows:
                 current, results = step(current, row)
                 outcomes.append(results)
             stacked = [ops.pack(column) for column in zip(*outcomes, strict=True)]
-            return (current, stacked) if back_prop else nest.map_structure(ops.stop_gradient, (current, stacked))
+            return (current, stacked) if back_prop else nest.map_structure(without_gradient, (current, stacked))
     with outer.as_default(), outer.name_scope(name):
         # If the lengths differ at run time, the longest makes the others fail instead of being cut short.
         lengths = [(sequence.static_shape or [None])[0] for sequence in sequences]
@@ -186,15 +189,16 @@ def _over_rows(
         loop = Loop(outer, name, length)
         # A gather's gradient is sparse, which keeps the backward loop linear in the length. A cast's is dense again.
         sequences = [ops.cast(x, x.dtype) if x.dtype.is_floating or x.dtype.is_complex else x for x in sequences]
-        carried = [loop.carry(value) for value in state]
+        variables = [LoopVariable(loop, value, SAME) for value in state]
         with loop.body.tracing():
-            rows = [ops.gather_v2(sequence, loop.counter.current, 0) for sequence in sequences]
-            following, results = step([item.current for item in carried], rows)
-            advance(carried, following, name)
+            index = length - 1 - loop.counter.current if reverse else loop.counter.current
+            rows = [ops.gather_v2(sequence, index, 0) for sequence in sequences]
+            following, results = step([variable.current for variable in variables], rows)
+            advance(variables, following, name)
             results = [convert(result) for result in results]
         collected = [loop.collect(result) for result in results]
         loop.close(lambda values: ops.less(values[0], length), parallel_iterations, back_prop)
-        return [item.final for item in carried], [
+        return [variable.final for variable in variables], [
             stack_list(item.final, result.dtype, result.static_shape, next(iter(known), None))
             for item, result in zip(collected, results, strict=True)
         ]

@@ -6,7 +6,7 @@ import copy
 import dataclasses
 import operator
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import NoReturn, cast
 
 import numpy as np
 
@@ -107,18 +107,13 @@ class TensorArray(Composite):
 
     def covering(self, others: Sequence[TensorArray]) -> TensorArraySpec:
         """Describes an array that may be this one or any of the others."""
-        arrays = [self, *others]
-        if any(not isinstance(array, TensorArray) or array.dtype is not self.dtype for array in others):
-            raise TypeError(f"{others} cannot take the place of {self!r}")
         is_related = all(array._elements is self._elements for array in others)
-        return TensorArraySpec(
-            shapes.common([array._elements.shape for array in arrays]),
-            self.dtype,
-            any(array.dynamic_size for array in arrays),
-            all(array._infers for array in arrays),
-            self._fixed_size if all(array._fixed_size == self._fixed_size for array in others) else None,
-            self._elements if is_related else None,
-        )
+        return self.spec.covering([array.spec for array in others], self._elements if is_related else None)
+
+    def __copy__(self) -> TensorArray:
+        twin = object.__new__(TensorArray)
+        twin.__dict__.update(vars(self), _held=dict(self._held))
+        return twin
 
     @property
     def _fixed_size(self) -> int | None:
@@ -126,7 +121,7 @@ class TensorArray(Composite):
 
     def _is_held(self, *inputs: TensorLike) -> bool:
         """Whether an operation with these inputs runs at once, on elements that Python holds."""
-        return self._list is None and target_of([*inputs, *self.operands]) is EAGER
+        return self._list is None and target_of((*inputs, next(iter(self._held.values()), None))) is EAGER
 
     def _list_in(self, target: Target) -> Operand:
         if self._list is not None:
@@ -169,13 +164,6 @@ class TensorArray(Composite):
             raise OutOfRangeError(f"The index {number} is outside a TensorArray that has room for {limit} elements")
         return number
 
-    def _hold(self, indices: Sequence[TensorLike], values: Sequence[Operand]) -> TensorArray:
-        places = [self._place(index, self.dynamic_size) for index in indices]
-        for place, value in zip(places, values, strict=True):
-            self._admit(value.static_shape)
-            self._held[place], self._size = value, max(self._size or 0, place + 1)
-        return self
-
     def _taken(self, places: Sequence[int]) -> list[Operand]:
         if all(place in self._held for place in places):
             return [self._held[place] for place in places]
@@ -183,7 +171,8 @@ class TensorArray(Composite):
         shape = found.pop() if len(found) == 1 else self._elements.shape
         if not shapes.is_known(shape):
             raise ValueError(f"An element of {self!r} was never written, and its shape is not known")
-        zeros = self._zeros(shape)
+        with EAGER.as_default():
+            zeros = self._zeros(shape)
         return [self._held.get(place, zeros) for place in places]
 
     def _zeros(self, shape: Sequence[int | None]) -> Operand:
@@ -192,7 +181,13 @@ class TensorArray(Composite):
             return ops.fill(np.array([size or 0 for size in shape], np.int64), zero)
 
     def _stack_held(self, places: Sequence[int]) -> Operand:
-        return ops.pack(self._taken(places)) if places else self._zeros((0, *(self._elements.shape or ())))
+        if places:
+            return ops.pack(self._taken(places))
+        with EAGER.as_default():
+            return self._no_rows()
+
+    def _no_rows(self) -> Operand:
+        return self._zeros((0, *(self._elements.shape or ())))
 
     def size(self, name: str | None = None) -> Operand:
         if self._size is None:
@@ -201,8 +196,7 @@ class TensorArray(Composite):
 
     def read(self, index: TensorLike, name: str | None = None) -> Operand:
         if self._is_held(index):
-            with EAGER.as_default():
-                return self._taken([self._place(index)])[0]
+            return self._taken([self._place(index)])[0]
         items, shape = self._list_for(index), self._elements.shape
         item = ops.tensor_list_get_item(items, _integers(index, 0, "index"), _as_input(shape), self.dtype, name)
         item.set_shape(shape)
@@ -210,7 +204,12 @@ class TensorArray(Composite):
 
     def write(self, index: TensorLike, value: TensorLike, name: str | None = None) -> TensorArray:
         if self._is_held(index, value):
-            return self._hold([index], [self._value(value, index)])
+            place = self._place(index, self.dynamic_size)
+            if type(value) is not Tensor or value.dtype is not self.dtype:
+                value = self._value(value, index)
+            self._admit(value.static_shape)
+            self._held[place], self._size = value, max(self._size or 0, place + 1)
+            return self
         items, index = self._list_for(index, value), _integers(index, 0, "index")
         value = self._value(value, items)
         self._admit(value.static_shape)
@@ -220,16 +219,17 @@ class TensorArray(Composite):
 
     def stack(self, name: str | None = None) -> Operand:
         """All elements, as the rows of one tensor."""
-        if self._is_held() or self._size == 0:
+        if self._size == 0:
+            return self._no_rows()
+        if self._is_held():
             return self._stack_held(range(self._size or 0))
         return stack_list(self._list_for(), self.dtype, self._elements.shape, self._size, name)
 
     def gather(self, indices: TensorLike, name: str | None = None) -> Operand:
         """These elements, as the rows of one tensor."""
-        indices = _integers(indices, 1, "indices")
         if self._is_held(indices):
-            with EAGER.as_default():
-                return self._stack_held([self._place(index) for index in np.asarray(indices).tolist()])
+            return self._stack_held(list(map(self._place, _listed(indices, "indices"))))
+        indices = _integers(indices, 1, "indices")
         items, shape = self._list_for(indices), self._elements.shape
         rows = ops.tensor_list_gather(items, indices, _as_input(shape), self.dtype, name)
         rows.set_shape(None if shape is None else (_length(indices), *shape))
@@ -243,7 +243,8 @@ class TensorArray(Composite):
         if self._size == 0:
             return self._zeros((0, *(shape or ())[1:]))
         if self._is_held():
-            return ops.concat_v2([*(pieces := self._taken(range(self._size or 0))), pieces[0][:0]], 0)
+            pieces = self._taken(range(self._size or 0))
+            return ops.concat_v2(pieces, 0) if len(pieces) > 1 else pieces[0]
         no_lengths = np.zeros(0, np.int64)
         joined = ops.tensor_list_concat_v2(self._list_for(), _as_input(shape), no_lengths, self.dtype, name).tensor
         joined.set_shape(shape and (None, *shape[1:]))
@@ -279,7 +280,10 @@ class TensorArray(Composite):
             raise ValueError(f"scatter needs an index for each row, not {_length(indices)} for {_length(rows)}")
         self._admit(rows.static_shape and rows.static_shape[1:])
         if self._is_held(rows, indices):
-            return self._hold(np.asarray(indices).tolist(), _unpacked(rows))
+            places = [self._place(index, self.dynamic_size) for index in np.asarray(indices).tolist()]
+            self._held.update(zip(places, _unpacked(rows), strict=True))
+            self._size = max(self._size or 0, max(places, default=-1) + 1)
+            return self
         items = self._list_for(rows, indices)
         room = MAX_SIZE if self.dynamic_size else ops.tensor_list_length(items) if self._size is None else self._size
         indices = _bounded(convert(indices, near=[items]), room, "indices")
@@ -290,7 +294,10 @@ class TensorArray(Composite):
         rows, lengths = self._rows(value, lengths), _integers(lengths, 1, "lengths", dtypes.int64)
         size, known = self._require_room(_length(lengths)), constant_value(lengths)
         counts = set() if known is None else set(known.tolist())
-        self._admit(rows.static_shape and (counts.pop() if len(counts) == 1 else None, *rows.static_shape[1:]))
+        self._admit(rows.static_shape and (min(counts) if len(counts) == 1 else None, *rows.static_shape[1:]))
+        if size and min(counts, default=0) >= 0 and self._is_held(rows, lengths):
+            self._held, self._size = dict(enumerate(ops.split_v(rows, lengths, 0, size))), size
+            return self
         return self._with_list(ops.tensor_list_split(rows, -1, lengths, name), size)
 
     def identity(self) -> TensorArray:
@@ -340,6 +347,26 @@ class TensorArraySpec(CompositeSpec):
         array._elements, array._size = vars(self)["_shared"] or _Elements(self.element_shape), self.size
         return array
 
+    def covering(self, others: Sequence[TensorArraySpec], shared: _Elements | None = None) -> TensorArraySpec:
+        """Describes the arrays of this spec and of the others."""
+        specs = [self, *others]
+        if any(spec.dtype is not self.dtype for spec in others):
+            raise TypeError(f"The TensorArrays differ in dtype: {specs}")
+        return TensorArraySpec(
+            shapes.common([spec.element_shape for spec in specs]),
+            self.dtype,
+            any(spec.dynamic_size for spec in specs),
+            all(spec.infer_shape for spec in specs),
+            self.size if all(spec.size == self.size for spec in others) else None,
+            shared,
+        )
+
+    def store(self, value: TensorArray) -> Operand:
+        return value.flow
+
+    def restore(self, stored: Operand) -> TensorArray:
+        return self.with_parts([stored])
+
     def parts_from(self, value: TensorLike) -> Sequence[Operand]:
         if not isinstance(value, TensorArray) or value.dtype is not self.dtype:
             raise TypeError(f"{value!r} does not fit {self}")
@@ -376,10 +403,17 @@ def _unpacked(rows: Operand) -> Sequence[Operand]:
 
 
 def _number(value: TensorLike, role: str) -> int:
+    if type(value) is int:
+        return value
     try:
         return operator.index(Tensor(value) if isinstance(value, Operand) and not value.is_plain else value)
     except TypeError:
         raise TypeError(f"The {role} of a TensorArray is an integer, not {value!r}") from None
+
+
+def _listed(indices: TensorLike, role: str) -> list[int]:
+    is_plain = type(indices) is list and all(type(index) is int for index in indices)
+    return cast("list[int]", indices if is_plain else np.asarray(_integers(indices, 1, role)).tolist())
 
 
 def _integers(value: TensorLike, rank: int, role: str, dtype: DType = dtypes.int32) -> TensorLike:

@@ -137,6 +137,14 @@ class Dataset(Composite):
     def with_parts(self, parts: Sequence[Operand]) -> Dataset:
         return self.spec.with_parts(parts)
 
+    def covering(self, others: Sequence[Dataset]) -> DatasetSpec:
+        spec = self.element_spec
+        for other in others:
+            spec = covering_specs(spec, other.element_spec, "The datasets")
+            if DatasetSpec(covering_specs(other.element_spec, spec, "The datasets")) != DatasetSpec(spec):
+                raise TypeError(f"The datasets have their keys in different orders: {self!r} against {other!r}")
+        return DatasetSpec(spec)
+
     @staticmethod
     def from_tensors(tensors: Any, name: str | None = None) -> Dataset:
         """A single element: a tensor, or a tuple or dict of tensors."""
@@ -145,7 +153,13 @@ class Dataset(Composite):
 
     @staticmethod
     def from_tensor_slices(tensors: Any, name: str | None = None) -> Dataset:
-        """The rows of a tensor, or of a tuple or dict of tensors that have the same number of rows."""
+        """The rows of a tensor, or of a tuple or dict of tensors that have the same number of rows.
+
+        A list of datasets gives those datasets.
+        """
+        if isinstance(tensors, list) and tensors and all(isinstance(item, Dataset) for item in tensors):
+            each = tensors[0].covering(tensors[1:])
+            return Dataset("TensorSliceDataset", [[Dataset("Pack", [list(tensors)], each)]], each)
         tensors = _as_components(tensors)
         components = nest.flatten(tensors)
         if not components or any(value.static_shape == () for value in components):
@@ -573,6 +587,11 @@ class DatasetSpec(CompositeSpec):
     """Describes a dataset that is an element of another, or an argument of a traced function."""
 
     element_spec: Any
+    dataset_shape: tuple[()] = dataclasses.field(default=(), repr=False)
+
+    def __post_init__(self) -> None:
+        if shapes.as_shape(self.dataset_shape) != ():
+            raise ValueError(f"A DatasetSpec describes one dataset, not an array of shape {self.dataset_shape}")
 
     def __hash__(self) -> int:
         return hash(tuple(nest.flatten(self.element_spec)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 from ..api.ragged_tensor import RaggedTensor
 from ..api.sparse_tensor import SparseTensor
 from ..control.functions import trace_function
+from ..control.tensor_arrays import TensorArray, TensorArraySpec
 from ..core import dtypes, nest, shapes
 from ..core.composite_values import RaggedValue, SparseValue
 from ..core.graph.body import Body, Effect
@@ -54,6 +56,8 @@ def covering_specs(first: Any, second: Any, label: str) -> Any:
         if isinstance(one, ShapedSpec) and isinstance(other, ShapedSpec):
             shape = shapes.common([one.static_shape, other.static_shape])
             one, other = one.with_shape(shape), other.with_shape(shape)
+        if isinstance(one, TensorArraySpec) and isinstance(other, TensorArraySpec):
+            return one.covering([other])
         if one != other:
             raise TypeError(f"{label} differ in kind or dtype: {first} against {second}")
         return one
@@ -80,8 +84,11 @@ def restored(element_spec: Any, tensors: Sequence[Operand]) -> Any:
     return nest.pack(element_spec, [spec.restore(tensor) for spec, tensor in pairs])
 
 
-def stored_input(value: Operand, by_rows: bool = False) -> Operand | Late:
+def stored_input(value: Operand | TensorArray, by_rows: bool = False) -> Operand | Late:
     """A component as the input of a dataset op. A variant cannot move, so it is made where the dataset is built."""
+    if isinstance(value, TensorArray):
+        array = copy.copy(value)  # an eager write changes the original
+        return Late(lambda *_: array.flow, *array.operands)
     if not isinstance(value, CompositeArray):
         return value
     spec = value.spec

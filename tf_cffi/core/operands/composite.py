@@ -30,6 +30,10 @@ class Composite:
         """Equal for values that can share a trace."""
         return _PartsSpec(type(self), tuple([TensorSpec(part.static_shape, part.dtype) for part in self.parts]))
 
+    def covering(self, others: Sequence[Any]) -> Composite | CompositeSpec:
+        """An example for a value that may be this one or any of the others, which are of its kind."""
+        return self
+
 
 class CompositeSpec(Spec):
     """Describes composites. It has parts as they do, so it can stand for one as an example."""
@@ -93,6 +97,9 @@ class CompositeArray(Composite, Operand):
         """The same places with other values."""
         return self.with_values(lambda _: new_values)
 
+    def covering(self, others: Sequence[Any]) -> Any:
+        return self.spec.with_shape(shapes.common([array.static_shape for array in (self, *others)]))
+
     def as_value(self) -> tuple[Any, ...]:
         """Its parts as the SparseValue or RaggedValue that a run takes and gives."""
         raise NotImplementedError
@@ -128,12 +135,3 @@ def from_parts(example: object, parts: Iterator[Operand]) -> Any:
     if isinstance(example, (Composite, CompositeSpec)):
         return example.with_parts([next(parts) for _ in example.parts])
     return next(parts)
-
-
-def covering(examples: Sequence[Composite]) -> Composite | CompositeSpec:
-    """An example for a value that may be any of these, which are of one kind."""
-    arrays = [example for example in examples if isinstance(example, CompositeArray)]
-    if not arrays:
-        return examples[0]
-    spec: Any = arrays[0].spec.with_shape(shapes.common([array.static_shape for array in arrays]))
-    return spec
