@@ -82,7 +82,7 @@ def scan(
     return nest.pack(initializer, [ops.reverse_v2(value, [0]) if reverse else value for value in stacked])
 
 
-def _next_state(fn: Callable[[Any, Any], Any], initializer: Any, state: Sequence[Operand], row: Any) -> list[Operand]:
+def _next_state(fn: Callable[[Any, Any], Any], initializer: Any, state: Sequence[Any], row: Any) -> list[Any]:
     result = fn(nest.pack(initializer, state), row)
     leaves = nest.flatten_like(initializer, result, "The state and the result of the function")
     return [
