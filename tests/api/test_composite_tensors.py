@@ -78,6 +78,28 @@ def test_dense_functions_that_take_sparse_tensors(session):
         tf.exp(x)
 
 
+def test_operators(at_once):
+    x, rows = tf.SparseTensor(*VALUE), tf.RaggedTensor(*RAGGED)
+    assert (
+        dense(tf.constant([1.0, 2, 3, 4]) * x) == dense(np.float32([1, 2, 3, 4]) * x) == (DENSE * [1, 2, 3, 4]).tolist()
+    )
+    assert (2 * rows + rows - 1).to_list() == [[2, 5], [], [8]]
+    assert (tf.cast(rows, tf.int32) / 2).to_list() == [[0.5, 1], [], [1.5]]
+    assert ((rows > 1) & (rows != 3)).to_list() == [[False, True], [], [False]]
+    regrouped = tf.RaggedTensor(rows.values, [0, 1, 2, 3])
+    for wrong in lambda: x + 1, lambda: x * x, lambda: rows + regrouped, lambda: rows + np.float32([1, 2, 3]):
+        with pytest.raises(TypeError, match="cannot stand for a dense tensor"):
+            wrong()
+
+
+def test_embeddings_of_ragged_ids_have_a_sparse_gradient(at_once):
+    table, ids = tf.Variable(np.eye(4, dtype=np.float32)), tf.RaggedTensor([3, 1, 3], [0, 2, 2, 3])
+    with tf.GradientTape() as tape:
+        found = tf.nn.embedding_lookup_sparse(table, ids, None)
+    assert found.numpy().tolist() == [[0, 0.5, 0, 0.5], [0, 0, 0, 0], [0, 0, 0, 1]]
+    assert tape.gradient(found, table).indices.numpy().tolist() == [3, 1]
+
+
 @pytest.mark.parametrize("parts", [([0], [1], [2]), ([[0]], [1, 2], [2]), ([[0]], [1], [2, 2]), ([[0]], 1, [2])])
 def test_parts_that_do_not_fit(at_once, parts):
     with pytest.raises(ValueError, match="indices of shape"):

@@ -13,6 +13,8 @@ from .. import ops
 from ..core import dtypes, shapes
 from ..core.composite_values import RaggedValue
 from ..core.dtypes import DType, DTypeLike
+from ..core.opdefs import traits
+from ..core.opdefs.attrs import Attrs
 from ..core.operands import operators
 from ..core.operands.composite import CompositeArray, CompositeArraySpec
 from ..core.operands.conversion import operands_in
@@ -21,8 +23,15 @@ from ..core.operands.target import TensorLike
 from ..core.shapes import Shape, ShapeLike
 from ..core.specs import TensorSpec
 from ..dispatch import apply, convert
+from .arguments import as_operand
 from .assertions import checked
 from .sparse_tensor import SparseTensor, zero_of
+
+_ELEMENTWISE = traits.Family(
+    "Abs Add AddV2 Ceil Cos Equal Erf Exp Floor FloorDiv FloorMod Greater GreaterEqual IsFinite IsNan Less LessEqual "
+    "Log Log1p Logical.* Maximum Minimum Mul Neg NotEqual Pow RealDiv Relu Round Rsqrt Sigmoid Sign Sin Sqrt Square "
+    "StopGradient Sub Tanh"
+)
 
 
 class RaggedTensor(CompositeArray):
@@ -193,6 +202,14 @@ class RaggedTensor(CompositeArray):
     def as_input(self, as_handle: bool) -> Operand:
         raise TypeError(f"{self!r} cannot stand for a dense tensor: use its `to_tensor()`, or its `values`")
 
+    def apply_to_values(self, op_type: str, inputs: Sequence[TensorLike], attrs: Attrs, name: str | None) -> Any:
+        """The other inputs have to be scalars, or to share these very row splits."""
+        flat = [x.values if isinstance(x, RaggedTensor) and x.row_splits is self.row_splits else x for x in inputs]
+        others = [x for x, given in zip(flat, inputs, strict=True) if x is given]
+        if op_type in _ELEMENTWISE and all(as_operand(x, self).static_shape == () for x in others):
+            return self.with_values(apply(op_type, flat, attrs, name))
+        return None
+
     def __getitem__(self, key: Any) -> Operand:
         """One row, which further keys index, or a range of rows."""
         first, *rest = key if isinstance(key, tuple) else (key,)
@@ -212,12 +229,17 @@ class RaggedTensor(CompositeArray):
             raise TypeError(f"Cannot iterate over {self!r}: its number of rows is not known")
         return (self[index] for index in range(rows))
 
+    def __truediv__(self, other: TensorLike) -> Operand:
+        if isinstance(other, RaggedTensor) or as_operand(other, self).static_shape != ():
+            return super().__truediv__(other)
+        return self.with_values(self.values / other)  # which makes fractions of integers
+
     def __eq__(self, other: Any) -> Any:
         """With a Python scalar, it compares the values. Otherwise it equals only itself."""
-        return self.with_values(lambda values: ops.equal(values, other)) if np.isscalar(other) else self is other
+        return ops.equal(self, other) if np.isscalar(other) else self is other
 
     def __ne__(self, other: Any) -> Any:
-        return self.with_values(lambda x: ops.not_equal(x, other)) if np.isscalar(other) else self is not other
+        return ops.not_equal(self, other) if np.isscalar(other) else self is not other
 
     __hash__ = object.__hash__
 

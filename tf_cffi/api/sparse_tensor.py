@@ -12,6 +12,7 @@ from ..core import dtypes, shapes
 from ..core.composite_values import SparseValue
 from ..core.dtypes import DType, DTypeLike
 from ..core.graph.operation import Output
+from ..core.opdefs.attrs import Attrs
 from ..core.operands import operators
 from ..core.operands.composite import CompositeArray, CompositeArraySpec
 from ..core.operands.conversion import operands_in
@@ -19,8 +20,10 @@ from ..core.operands.operand import Operand
 from ..core.operands.target import TensorLike
 from ..core.shapes import Shape, ShapeLike
 from ..core.specs import TensorSpec
-from ..dispatch import beside, constant, constant_value, convert
+from ..dispatch import apply, beside, constant, constant_value, convert
 from .assertions import checked
+
+_KEEP_ZEROS = frozenset({"Abs", "ComplexAbs", "Erf", "Neg", "Sign", "Sqrt", "Square", "StopGradient", "Tanh"})
 
 
 class SparseTensor(CompositeArray):
@@ -125,6 +128,11 @@ class SparseTensor(CompositeArray):
 
     def as_input(self, as_handle: bool) -> Operand:
         raise TypeError(f"{self!r} cannot stand for a dense tensor: use tf.sparse.to_dense, or its `values`")
+
+    def apply_to_values(self, op_type: str, inputs: Sequence[TensorLike], attrs: Attrs, name: str | None) -> Any:
+        if op_type == "Mul" and not isinstance(inputs[0], CompositeArray):
+            return self * inputs[0]
+        return self.with_values(apply(op_type, [self.values], attrs, name)) if op_type in _KEEP_ZEROS else None
 
     def __mul__(self, other: TensorLike) -> SparseTensor:
         """With a dense tensor, which is broadcast to this shape."""

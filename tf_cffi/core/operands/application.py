@@ -15,7 +15,6 @@ from .conversion import Fallback, apply_call, find_target, gather, no_fallback, 
 from .target import Input, Target, TensorLike
 
 _WRITE_INTO_INPUT = frozenset({"InplaceAdd", "InplaceSub", "InplaceUpdate"})
-_KEEP_ZEROS = frozenset({"Abs", "ComplexAbs", "Erf", "Neg", "Sign", "Sqrt", "Square", "Tanh"})  # fit for sparse values
 _body, _block, _recorders, _cached = scopes.body.get, scopes.block.get, scopes.recorders.get, call_cache.entries.get
 _resource_numbers = itertools.count()
 # With this name, TensorFlow makes a new variable each time and frees it with its last handle.
@@ -51,11 +50,15 @@ def apply(
         target, call = entry.target, entry.call
         for position, known in entry.constants:
             operands[position] = known
-    elif op_type in _KEEP_ZEROS and isinstance(array := inputs[0], Input) and array.is_composite_array:
-        return array.with_values(lambda values: apply(op_type, (values,), attrs, name))  # type: ignore[attr-defined]
     else:
         target, given = find_target(inputs, fallback), operands
-        call, operands = _bind(op_type, target, inputs, attrs)
+        try:
+            call, operands = _bind(op_type, target, inputs, attrs)
+        except TypeError:  # looking only now costs dense inputs nothing
+            for value in inputs:
+                if isinstance(value, Input) and (whole := value.apply_to_values(op_type, inputs, attrs, name)):
+                    return whole
+            raise
         if key and not entry and target.is_eager and call.is_worth_keeping and op_type not in _WRITE_INTO_INPUT:
             call_cache.remember(key, target, call, inputs, given, operands)
     outputs = apply_call(target, call, operands, name) if _recorders() else target.apply(call, operands, name)

@@ -83,7 +83,6 @@ class CompositeArray(Composite, Operand):
 
     __slots__ = ()
 
-    is_composite_array = True
     values: Operand
 
     @property

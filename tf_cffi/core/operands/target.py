@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Protocol, TypeAlias, TypeVar
 from ..arrays import Array
 from ..dtypes import DType
 from ..native.protos import Message
+from ..opdefs.attrs import Attrs
 from ..opdefs.definitions import Call
 from ..shapes import Shape
 
@@ -68,7 +69,6 @@ class Input:
 
     is_tensor: ClassVar[bool] = False  # an eager value
     is_plain: ClassVar[bool] = False  # a Tensor or an Output, which an op takes as it is
-    is_composite_array: ClassVar[bool] = False  # a sparse or ragged tensor
 
     dtype: DType
     target: Target  # where ops on it go
@@ -81,6 +81,10 @@ class Input:
     def as_input(self, as_handle: bool) -> Any:
         """The Output or Tensor that stands for it as an op's input. `as_handle` asks for a variable itself."""
         return self
+
+    def apply_to_values(self, op_type: str, inputs: Sequence[TensorLike], attrs: Attrs, name: str | None) -> Any:
+        """For a sparse or ragged input: the op's result, if applying it to the values gives that. Otherwise None."""
+        return None
 
     def place_among(self, values: Iterable[TensorLike]) -> Target:
         """Where an op on it and these other values goes."""
