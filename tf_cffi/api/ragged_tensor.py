@@ -154,7 +154,9 @@ class RaggedTensor(CompositeArray):
     def value_rowids(self, name: str | None = None) -> Operand:
         """The row of each of `values`."""
         places = ops.range(0, _row_count(self.values, self.row_splits.dtype), 1)
-        return ops.upper_bound(self.row_splits[None, 1:], places[None], self.row_splits.dtype)[0]
+        rows = ops.upper_bound(self.row_splits[None, 1:], places[None], self.row_splits.dtype)[0]
+        rows.set_shape((self.values.static_shape or (None,))[:1])
+        return rows
 
     def with_values(self, new_values: TensorLike | Callable[[Operand], Operand]) -> RaggedTensor:
         """The same rows of other values, or of what a function makes of the flat ones."""
