@@ -13,7 +13,7 @@ from .. import errors
 from ..core import dtypes, shapes
 from ..core.arrays import Array, as_array, first_leaf
 from ..core.buffers import unwrap_scalar
-from ..core.callbacks import Callback
+from ..core.graph.callbacks import Callback
 from ..core.dtypes import DType
 from ..core.graph.body import is_compiled
 from ..core.graph.operation import Output

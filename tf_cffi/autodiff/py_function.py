@@ -11,7 +11,7 @@ from .. import errors
 from ..api.callbacks import Declared, Results, as_decorator, call_in_graph, inputs_of
 from ..core import dtypes
 from ..core.arrays import Array
-from ..core.callbacks import Callback, Ticket, Tickets
+from ..core.graph.callbacks import Callback, Ticket, Tickets
 from ..core.dtypes import DType
 from ..core.operands.conversion import operands_in
 from ..core.operands.operand import Operand

@@ -185,15 +185,14 @@ class Dataset(Composite):
         spec = element_spec_of(output_types, output_shapes, output_signature)
         passes = Passes(generator, spec)
 
-        def one_pass(_: Operand, *values: Operand) -> Operand:
+        def one_pass(_: Operand, *values: Operand) -> Dataset:
             ticket, steps = passes.start(values), Dataset.range(2**62)
             function = ElementFunction(lambda _: passes.next_element(ticket), steps.element_spec, "generator")
             attrs = {"f": function, "force_synchronous": True, "use_inter_op_parallelism": False}
             # Without `preserve_cardinality`, the function's OutOfRangeError ends the data.
-            return Dataset("MapDataset", [steps, function.captures], spec, **attrs)._build(ticket.target)
+            return Dataset("MapDataset", [steps, function.captures], spec, **attrs)
 
-        source = Dataset.from_tensors((0, *(() if args is None else args)))
-        return Dataset("FlatMapDataset", [source, []], spec, f=ElementFunction(one_pass, source.element_spec, "pass"))
+        return Dataset.from_tensors((0, *(() if args is None else args))).flat_map(one_pass)
 
     @staticmethod
     def range(*bounds: TensorLike, output_type: DTypeLike = dtypes.int64, name: str | None = None) -> Dataset:

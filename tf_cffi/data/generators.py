@@ -10,7 +10,7 @@ from ..api.callbacks import call_in_graph, declare, inputs_of
 from ..core import dtypes, nest
 from ..core.arrays import Array
 from ..core.buffers import unwrap_scalar
-from ..core.callbacks import Callback, Ticket, Tickets, new_context
+from ..core.graph.callbacks import Callback, Ticket, Tickets, new_context
 from ..core.operands.composite import CompositeSpec, from_parts
 from ..core.operands.operand import Operand
 from ..core.specs import ShapedSpec, TensorSpec

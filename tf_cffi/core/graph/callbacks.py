@@ -14,15 +14,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import errors
-from . import buffers, dtypes
-from .arrays import Array
-from .dtypes import DType
-from .native.bindings import Pointer, checked, ffi, lib
-from .native.callback_failures import Failures
-from .native.plugins import registered_kernels
-from .operands import scopes
-from .tensor import EAGER
+from ... import errors
+from .. import buffers, dtypes
+from ..arrays import Array
+from ..dtypes import DType
+from ..native.bindings import Pointer, checked, ffi, lib
+from ..native.callback_failures import Failures
+from ..native.plugins import registered_kernels
+from ..operands import scopes
+from ..tensor import EAGER
 
 STATEFUL, STATELESS = "CffiPyFunc", "CffiPyFuncStateless"
 _INVOCATION = ffi.typeof("tfc_invocation*")
