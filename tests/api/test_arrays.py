@@ -58,6 +58,22 @@ def test_a_segment_of_half_floats_is_counted_to_its_end(eager):
     assert tf.math.unsorted_segment_mean(data, np.zeros(4096, np.int32), 1).numpy().tolist() == [1]
 
 
+@pytest.mark.parametrize("axis", [None, -1])
+@pytest.mark.parametrize("option", [{}, {"maxlength": 3}, {"minlength": 7}, {"binary_output": True}, "dense", "sparse"])
+def test_bincount_takes_a_sparse_tensor(official, eager, axis, option):
+    def counted(tf):
+        places = [[0, 0], [0, 2], [2, 0], [2, 1]]
+        weights = {"dense": np.arange(9.0).reshape(3, 3), "sparse": tf.SparseTensor(places, [0.5, 1, 2, 4], [3, 3])}
+        options = {"weights": weights[option]} if isinstance(option, str) else option
+        counts = tf.math.bincount(tf.SparseTensor(places, [1, 1, 4, 0], [3, 3]), axis=axis, **options)
+        return counts.dtype.name, counts.numpy().tolist()
+
+    if option != "dense":
+        assert counted(tf) == counted(official)
+    else:  # which the official package refuses
+        assert counted(tf)[1] == ([[0, 2, 0, 0, 0], [0] * 5, [7, 0, 0, 0, 6]] if axis else [7, 2, 0, 0, 6])
+
+
 def test_set_seed_repeats_gamma_and_poisson_samples(eager):
     def draws():
         tf.random.set_seed(3)

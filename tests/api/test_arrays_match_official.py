@@ -36,8 +36,9 @@ def is_flat_at_zero_officially(aspect, call, ours, theirs):
 
 
 def wraps_around_officially(aspect, call, ours, theirs):
-    """`saturate_cast` to 64-bit integers, which test_arrays.py checks."""
-    return aspect == "value" and call.arguments[1].endswith("int64") and (abs(theirs.values[0] * 1.0) >= 2**63).any()
+    """`saturate_cast` from or to 64-bit integers, which test_arrays.py checks."""
+    x, dtype = call.arguments
+    return aspect == "value" and "int64" in x.dtype + dtype and (abs(theirs.values[0].astype(complex)) >= 2**63).any()
 
 
 def either_of(*excuses):
@@ -54,7 +55,7 @@ def sorting(draw):
     return Call(x, draw.choice(-1, draw.axis(x)), draw.choice("ASCENDING", "DESCENDING"))
 
 
-@recipes.add("searchsorted")
+@recipes.add("searchsorted", differs=lambda aspect, call, *_: aspect == "accepts" and not call.inputs[1].value.size)
 def searching(draw):
     rows = np.sort(draw.array(draw.shape(1), REAL, finite=True))
     values = draw.tensor((*rows.shape[:-1], draw.integer(0, 4)), rows.dtype.name)
@@ -74,7 +75,7 @@ def permutation(draw):
 # Rearranging
 
 
-@recipes.add("repeat", differs=takes_more("may only be negative"))
+@recipes.add("repeat", differs=takes_more("may only be negative", "not subscriptable"))
 def repeating(draw):
     x = draw.tensor()
     axis = draw.choice(None, draw.axis(x), draw.axis(x))
@@ -108,7 +109,7 @@ def sequences(draw):
 @recipes.add("space_to_batch batch_to_space")
 def blocks(draw):
     block = [draw.integer(1, 2) for _ in range(draw.integer(1, 2))]
-    x = draw.tensor((math.prod(block) * draw.integer(1, 2), *[draw.choice(2, 4)] * len(block), *draw.shape(0, 1)))
+    x = draw.tensor((math.prod(block) * draw.integer(1, 2), *[draw.choice(2, 4, 4)] * len(block), *draw.shape(0, 1)))
     edges = [draw.choice([0, 0], [1, 1], [0, 2], [0, 0], [2, 0], [1, 0]) for _ in block]
     return Call(x, draw.choice(block, block, block, draw.fed(block, "int32"), block[0]), draw.maybe_fed(edges))
 
@@ -197,7 +198,7 @@ def saturating(draw):
     math.reciprocal_no_nan math.zero_fraction bitwise.invert"""
 )
 def unary(draw):
-    return Call(draw.tensor(dtype=INTEGERS if "bitwise" in draw.name else (*FLOATS * 5, *DTYPES)))
+    return Call(draw.tensor(dtype=INTEGERS if "bitwise" in draw.name else (*WIDE * 15, *DTYPES)))
 
 
 @recipes.add("math.erfinv math.erfcinv math.ndtri")

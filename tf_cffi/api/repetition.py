@@ -45,9 +45,8 @@ def repeat(input: TensorLike, repeats: TensorLike, axis: int | None = None, name
         result = ops.gather_v2(x, ops.cumsum(steps, 0), axis, name=name)
     if shape is not None and not result.is_tensor:
         known, size = constant_value(repeats), shape[axis]
-        if known is not None and (size is not None or not is_uniform):
-            total = int(known.clip(0).sum()) * (size or 0 if is_uniform else 1)
-            result.set_shape((*shape[:axis], total, *shape[axis + 1 :]))
+        total = None if known is None or is_uniform else int(known.clip(0).sum())
+        result.set_shape((*shape[:axis], 0 if size == 0 else total, *shape[axis + 1 :]))
     return result
 
 

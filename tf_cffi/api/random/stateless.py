@@ -29,7 +29,7 @@ def stateless_normal(
     stddev: TensorLike = 1.0,
     dtype: DTypeLike = dtypes.float32,
     name: str | None = None,
-    alg: str | int = "auto_select",
+    alg: str | int | None = "auto_select",
 ) -> Operand:
     """Samples of a normal distribution."""
     stream = _stream(convert(seed, near=(shape, mean, stddev)), alg)
@@ -43,7 +43,7 @@ def stateless_truncated_normal(
     stddev: TensorLike = 1.0,
     dtype: DTypeLike = dtypes.float32,
     name: str | None = None,
-    alg: str | int = "auto_select",
+    alg: str | int | None = "auto_select",
 ) -> Operand:
     """Samples of a normal distribution that lie within two standard deviations of the mean."""
     stream = _stream(convert(seed, near=(shape, mean, stddev)), alg)
@@ -57,7 +57,7 @@ def stateless_uniform(
     maxval: TensorLike | None = None,
     dtype: DTypeLike = dtypes.float32,
     name: str | None = None,
-    alg: str | int = "auto_select",
+    alg: str | int | None = "auto_select",
 ) -> Operand:
     """Samples from `minval` up to but excluding `maxval` (1). Integers need both, or None twice for the whole range."""
     dtype, sizes = as_dtype(dtype), shape_input(shape)
@@ -83,9 +83,11 @@ def stateless_categorical(
     return ops.stateless_multinomial(logits, num_samples, seed, dtype, name)
 
 
-def _stream(seed: Operand, alg: str | int) -> tuple[Operand, Operand, int]:
+def _stream(seed: Operand, alg: str | int | None) -> tuple[Operand, Operand, int]:
     """The key, the counter and the algorithm's number. A named algorithm has the same key with and without XLA."""
-    number = _ALGORITHMS.get(alg) if isinstance(alg, str) else alg
+    number = _AUTO_SELECT if alg is None else _ALGORITHMS.get(alg) if isinstance(alg, str) else alg
+    if seed.dtype.is_integer and seed.dtype is not dtypes.int32:
+        seed = cast(seed, dtypes.int64)
     if number == _AUTO_SELECT:
         key, counter = ops.stateless_random_get_key_counter(seed)
         return key, counter, _AUTO_SELECT
