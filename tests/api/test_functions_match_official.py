@@ -521,4 +521,4 @@ def test_no_function_is_left_out(official):
     left = {
         name for name, f in functions.items() if inspect.isfunction(f) and f.__module__ in homes and f not in covered
     }
-    assert left == {"placeholder", "no_op"}  # which have no value
+    assert left == {"placeholder", "no_op", "timestamp"}  # which have no value to compare
