@@ -1,5 +1,6 @@
 """`tf.signal` and `tf.audio` against their official namesakes on generated arguments."""
 
+import numpy as np
 import pytest
 from helpers.generated_calls import COMPLEX, Call, Recipes
 

@@ -18,7 +18,8 @@ from ..core.operands.operators import are_matrices
 from ..core.operands.target import TensorLike
 from ..core.shapes import positive_axis
 from ..dispatch import apply, convert, convert_all, peek_constant
-from .arguments import as_operand, either, named, static_axes, within_shape
+from .arguments import as_operand, either, named, size_of, static_axes, within_shape
+from .axis_sizes import product, reshaped, sizes_of, static_size
 from .casting import cast
 from .math import elementwise
 from .math.reductions import reduce_max, reduce_sum
@@ -120,11 +121,25 @@ def tensordot(a: TensorLike, b: TensorLike, axes: TensorLike, name: str | None =
     a_axes, b_axes = [positive_axis(i, a_rank) for i in a_axes], [positive_axis(i, b_rank) for i in b_axes]
     if not len(a_axes) == len(b_axes) == len(set(a_axes)) == len(set(b_axes)):
         raise ValueError(f"tensordot needs equally many distinct axes on each side, not {a_axes} and {b_axes}")
+    if a_axes == [a_rank - 1] and b_rank == 2:  # the commonest case, in which MatMul is much quicker than Einsum
+        return _rows_times_matrix(a, b, b_axes == [1], name)
     a_labels, b_labels = list(string.ascii_lowercase[:a_rank]), list(string.ascii_uppercase[:b_rank])
     for a_axis, b_axis in zip(a_axes, b_axes, strict=True):
         b_labels[b_axis] = a_labels[a_axis]
     free = [label for label in a_labels + b_labels if (label in a_labels) != (label in b_labels)]
     return ops.einsum([a, b], f"{''.join(a_labels)},{''.join(b_labels)}->{''.join(free)}", name)
+
+
+def _rows_times_matrix(a: Operand, b: Operand, transpose_b: bool, name: str | None) -> Operand:
+    assert a.static_shape is not None
+    if len(a.static_shape) == 2:
+        return matmul(a, b, transpose_b=transpose_b, name=name)
+    leading = sizes_of(a, None, -1)
+    rows = matmul(reshaped(a, [product(leading), size_of(a, -1)]), b, transpose_b=transpose_b)
+    width = size_of(rows, 1)
+    result = reshaped(rows, leading, [width], name=name)
+    result.set_shape([*a.static_shape[:-1], static_size(width)])
+    return result
 
 
 def _tensordot_at_run_time(a: Operand, b: Operand, a_axes: TensorLike, b_axes: TensorLike, name: str | None) -> Operand:

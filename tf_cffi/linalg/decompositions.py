@@ -11,6 +11,7 @@ from ..api.arguments import as_operand, size_of
 from ..api.axis_sizes import larger
 from ..api.casting import cast
 from ..api.creation import preferring
+from ..api.linear_algebra import matmul
 from ..api.math.elementwise import real
 from ..core import dtypes
 from ..core.operands.operand import Operand
@@ -95,7 +96,7 @@ def pinv(
     values, u, v = svd(a)
     cutoff = ops.max(values, -1) * (10 * _rounding_error(a) if rcond is None else rcond)
     kept = ops.select_v2(values > ops.expand_dims(cutoff, -1), values, np.inf)
-    result = ops.batch_mat_mul_v2(v / ops.expand_dims(kept, -2), u, adj_y=True, name=name)
+    result = matmul(v / ops.expand_dims(kept, -2), u, adjoint_b=True, name=name)
     if a.static_shape is not None:
         result.set_shape([*a.static_shape[:-2], a.static_shape[-1], a.static_shape[-2]])
     return result

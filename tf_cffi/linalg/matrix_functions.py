@@ -8,6 +8,7 @@ from .. import ops
 from ..api.arguments import without_gradient
 from ..api.axis_sizes import require_rank
 from ..api.casting import at_least_single, cast
+from ..api.linear_algebra import matmul
 from ..control.loops import while_loop
 from ..core import dtypes
 from ..core.operands.operand import Operand
@@ -37,7 +38,7 @@ def expm(input: TensorLike, name: str | None = None) -> Operand:
     most = ops.max(ops.reshape(halvings, [-1]), 0)
 
     def squared(done: Operand, power: Operand) -> tuple[Operand, Operand]:
-        following = ops.select_v2(done < halvings, ops.batch_mat_mul_v2(power, power), power)
+        following = ops.select_v2(done < halvings, matmul(power, power), power)
         following.set_shape(power.static_shape)
         return done + 1, following
 
@@ -51,12 +52,12 @@ def expm(input: TensorLike, name: str | None = None) -> Operand:
 def _pade(a: Operand, degree: int) -> Operand:
     """p(a) / p(-a), for the polynomial of this odd degree that makes it closest to exp(a)."""
     weights = [math.comb(degree, power) / math.perm(2 * degree, power) for power in range(degree + 1)]
-    square = ops.batch_mat_mul_v2(a, a)
+    square = matmul(a, a)
     powers = [ops.matrix_diag(ops.ones_like(ops.matrix_diag_part(square))), square]
     while len(powers) <= degree // 2:
-        powers.append(ops.batch_mat_mul_v2(powers[-1], square))
+        powers.append(matmul(powers[-1], square))
     even, odd = (
         ops.add_n([power * weight for power, weight in zip(powers, weights[first::2], strict=True)]) for first in (0, 1)
     )
-    odd = ops.batch_mat_mul_v2(a, odd)
+    odd = matmul(a, odd)
     return ops.matrix_solve(even - odd, even + odd)

@@ -9,6 +9,7 @@ from .. import ops
 from ..api.arguments import size_of
 from ..api.axis_sizes import require_rank
 from ..api.casting import cast
+from ..api.linear_algebra import matmul
 from ..control.branches import cond
 from ..core import dtypes
 from ..core.operands.operand import Operand
@@ -48,10 +49,10 @@ def lstsq(
         return ops.matrix_solve_ls(a, b, convert(0, dtypes.float64, near=(a,)), False, name)
 
     def tall() -> Operand:
-        return solve_normal(a, l2_regularizer, ops.batch_mat_mul_v2(a, b, adj_x=True), True, name)
+        return solve_normal(a, l2_regularizer, matmul(a, b, adjoint_a=True), True, name)
 
     def wide() -> Operand:
-        return ops.batch_mat_mul_v2(a, solve_normal(a, l2_regularizer, b, False), adj_x=True, name=name)
+        return matmul(a, solve_normal(a, l2_regularizer, b, False), adjoint_a=True, name=name)
 
     result = by_form(require_rank(a, 2, "the matrix"), tall, wide)
     if result.static_shape is not None and a.static_shape is not None:
@@ -68,7 +69,7 @@ def by_form(matrix: Operand, tall: Callable[[], _T], wide: Callable[[], _T]) -> 
 
 def solve_normal(a: Operand, regularizer: TensorLike, rhs: Operand, is_tall: bool, name: str | None = None) -> Operand:
     """Solves with the products of a tall matrix's columns or a wide one's rows, plus `regularizer` on the diagonal."""
-    gram = ops.batch_mat_mul_v2(a, a, is_tall, not is_tall)
+    gram = matmul(a, a, adjoint_a=is_tall, adjoint_b=not is_tall)
     if isinstance(regularizer, Operand) or regularizer != 0:
         shift = cast(regularizer, a.dtype) if isinstance(regularizer, Operand) else float(regularizer)
         gram = ops.matrix_set_diag_v3(gram, ops.matrix_diag_part_v3(gram, 0, 0) + shift, 0)

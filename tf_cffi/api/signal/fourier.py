@@ -13,12 +13,27 @@ from ..arguments import as_operand, named, size_of, static_axes
 from ..axis_sizes import Size, as_size, padded, require_rank, static_size
 from ..creation import preferring
 
-fft = ops.fft
-fft2d = ops.fft2d
-ifft = ops.ifft
-ifft2d = ops.ifft2d
-
 COMPLEX_DTYPES = {dtypes.float32: dtypes.complex64, dtypes.float64: dtypes.complex128}
+
+
+def fft(input: TensorLike, name: str | None = None) -> Operand:
+    """The transform of complex signals over the last axis."""
+    return ops.fft(preferring(input, dtypes.complex64), name)
+
+
+def ifft(input: TensorLike, name: str | None = None) -> Operand:
+    """The inverse of `fft`."""
+    return ops.ifft(preferring(input, dtypes.complex64), name)
+
+
+def fft2d(input: TensorLike, name: str | None = None) -> Operand:
+    """The transform of complex signals over the last two axes."""
+    return ops.fft2d(preferring(input, dtypes.complex64), name)
+
+
+def ifft2d(input: TensorLike, name: str | None = None) -> Operand:
+    """The inverse of `fft2d`."""
+    return ops.ifft2d(preferring(input, dtypes.complex64), name)
 
 
 def rfft(input_tensor: TensorLike, fft_length: TensorLike | None = None, name: str | None = None) -> Operand:
