@@ -130,7 +130,7 @@ def test_stop_iteration_and_errors_of_tensorflow_keep_their_code(session):
         ("numpy_function", lambda: np.ones(2), tf.float32, "declared as float32, but it is float64"),
         ("numpy_function", lambda: 1.5, tf.int32, "declared as int32"),
         ("numpy_function", lambda: "a", tf.int32, "declared as int32"),
-        ("numpy_function", lambda: [[1], [1, 2]], tf.int32, "not rectangular"),
+        ("numpy_function", lambda: ([[1], [1, 2]],), tf.int32, "not rectangular"),
         ("numpy_function", lambda: None, tf.int32, "gave 0"),
         ("numpy_function", lambda: (1, 2, 3), [tf.int32] * 2, "declares 2 results, but <lambda> gave 3"),
         ("py_function", lambda: tf.constant(1), tf.float32, "declared as float32, but it is int32"),
@@ -162,6 +162,15 @@ def test_bad_arguments_are_refused(callback):
             call(*arguments)
     with pytest.raises(ValueError, match="XLA"):
         tf.function(lambda: call(id, [1], []), jit_compile=True)()
+
+
+@EVERYWHERE
+def test_py_function_takes_and_gives_sparse_tensors(run):
+    def doubled(x):
+        double = lambda s: tf.SparseTensor(s.indices, s.values * 2, s.dense_shape)  # noqa: E731
+        return tf.sparse.to_dense(tf.py_function(double, [tf.sparse.from_dense(x)], tf.SparseTensorSpec([2])))
+
+    assert values(run(doubled, [0.0, 1.5])) == [[0, 3]]
 
 
 def derivatives(x, power):
@@ -258,6 +267,13 @@ def test_threads_get_their_own_results_and_exceptions(session):
     assert [n for run in runs for n in run.result(PATIENCE)] == [-n if n % 2 else n // 2 for n in range(400)]
 
 
+def test_an_item_on_which_a_callback_failed_does_not_come_again(session):
+    inverse = tf.numpy_function(lambda x: 1 // int(x), [Dataset.range(2).make_one_shot_iterator().get_next()], tf.int32)
+    with pytest.raises(ZeroDivisionError):
+        session.run(inverse, timeout=PATIENCE)
+    assert session.run(inverse, timeout=PATIENCE) == 1
+
+
 def test_a_callback_sees_none_of_its_threads_blocks(session):
     y = tf.py_function(lambda: tf.constant(2.0).numpy() * tf.ones(()), [], tf.float32)
     with tf.Graph().as_default(), tf.GradientTape():
@@ -341,6 +357,17 @@ def test_a_generator_of_sparse_tensors():
 def test_each_pass_has_its_own_generator():
     dataset = Dataset.from_generator(lambda: range(3), output_signature=SCALAR)
     assert [values(*pair) for pair in Dataset.zip(dataset, dataset.skip(1))] == [[0, 1], [1, 2]]
+
+
+def test_generators_inside_other_steps():
+    def generate(n):
+        yield from (n, "bad", n)
+
+    inner = lambda n: Dataset.from_generator(generate, tf.int32, (), args=[n]).ignore_errors()  # noqa: E731
+    with tf.eager():
+        assert inner(1).cardinality() == tf.data.UNKNOWN_CARDINALITY
+        assert inner(2).shuffle(9).cache().reduce(0, tf.add) == 4
+        assert values(*Dataset.range(2).interleave(inner, 2, num_parallel_calls=2).batch(9)) == [[0, 1, 0, 1]]
 
 
 def test_threads_share_the_elements_of_an_iterator():

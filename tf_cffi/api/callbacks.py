@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -13,16 +13,18 @@ from .. import errors
 from ..core import dtypes, shapes
 from ..core.arrays import Array, as_array, first_leaf
 from ..core.buffers import unwrap_scalar
-from ..core.graph.callbacks import Callback
 from ..core.dtypes import DType
 from ..core.graph.body import is_compiled
+from ..core.graph.callbacks import Callback, new_context
 from ..core.graph.operation import Output
-from ..core.operands import scopes
+from ..core.operands.composite import CompositeSpec
+from ..core.operands.conversion import convert_at
 from ..core.operands.operand import Operand
 from ..core.operands.target import TensorLike
 from ..core.shapes import Shape
+from ..core.specs import TensorSpec
 from ..core.tensor import EAGER, Tensor
-from ..dispatch import apply_traced, convert, graph_of, target_of
+from ..dispatch import apply_traced, graph_of, target_of
 
 
 @dataclasses.dataclass(slots=True)
@@ -35,6 +37,10 @@ class Declared:
 
     def array(self, value: TensorLike, casts_arrays: bool) -> Array:
         """Python's numbers take the dtype if they fit it, and so do NumPy's with `casts_arrays`."""
+        is_ready = type(value) is np.ndarray and value.dtype is self.dtype.numpy and self.dtype is not dtypes.string
+        if is_ready and value.flags.c_contiguous:
+            self.require_shape(value.shape)
+            return value
         leaf = first_leaf(value)
         try:
             if isinstance(leaf, Operand):
@@ -64,11 +70,26 @@ class Declared:
 
 def declare(spec: Any, label: str) -> Declared:
     """From a dtype or a TensorSpec."""
-    is_spec = isinstance(getattr(spec, "dtype", None), DType)
-    dtype = dtypes.as_dtype(spec.dtype if is_spec else spec)
+    dtype, shape = (spec.dtype, spec.static_shape) if isinstance(spec, TensorSpec) else (dtypes.as_dtype(spec), None)
     if dtype.is_opaque:
         raise TypeError(f"{label} cannot be a {dtype.name}: a Python callback gives numbers and strings")
-    return Declared(dtype, shapes.as_shape(spec.shape) if is_spec else None, label)
+    return Declared(dtype, shape, label)
+
+
+def part_specs(specs: Sequence[Any]) -> list[Any]:
+    """The specs with those of its dense parts in the place of each sparse or ragged tensor's."""
+    return [part for spec in specs for part in (spec.parts if isinstance(spec, CompositeSpec) else [spec])]
+
+
+def parts_to_give(specs: Sequence[Any], values: Sequence[TensorLike]) -> list[TensorLike]:
+    """A value for each of `part_specs(specs)`."""
+    parts: list[TensorLike] = []
+    for spec, value in zip(specs, values, strict=True):
+        try:
+            parts += spec.parts_from(value) if isinstance(spec, CompositeSpec) else [value]
+        except (TypeError, ValueError) as error:
+            raise errors.InvalidArgumentError(f"A Python callback gave a value that does not fit: {error}") from None
+    return parts
 
 
 class Results:
@@ -77,9 +98,11 @@ class Results:
     def __init__(self, func: Callable[..., Any], tout: Any) -> None:
         if not callable(func):
             raise TypeError(f"A Python callback is a function, not {func!r}")
+        if tout is None:
+            raise TypeError("A Python callback needs Tout: the dtype of its result, or a list of dtypes")
         self._name = getattr(func, "__name__", "the Python callback")
         self._is_list = isinstance(tout, list | tuple)
-        specs = tout if self._is_list else [] if tout is None else [tout]
+        specs = tout if self._is_list else [tout]
         self.declared = [declare(spec, f"Result {index} of {self._name}") for index, spec in enumerate(specs)]
         self.dtypes = [result.dtype for result in self.declared]
 
@@ -88,8 +111,7 @@ class Results:
         count = len(self.declared)
         if not count:
             return []
-        is_several = isinstance(returned, (list, tuple)) and (count > 1 or (self._is_list and len(returned) == 1))
-        values = returned if is_several else [] if returned is None else [returned]
+        values = returned if isinstance(returned, (list, tuple)) else [] if returned is None else [returned]
         if len(values) != count:
             raise errors.InvalidArgumentError(f"Tout declares {count} results, but {self._name} gave {len(values)}")
         return list(zip(self.declared, values, strict=True))
@@ -103,7 +125,8 @@ class Results:
 def inputs_of(inp: Sequence[TensorLike]) -> list[Operand]:
     if not isinstance(inp, list | tuple):
         raise TypeError(f"A Python callback takes a list of tensors, not {inp!r:.200}")
-    inputs = [convert(value, near=inp) for value in inp]
+    target = target_of(inp)
+    inputs = [convert_at(target, value, None) for value in inp]
     for value in inputs:
         if value.dtype.is_opaque:
             raise TypeError(f"A Python callback takes numbers and strings, not a {value.dtype.name}")
@@ -123,8 +146,6 @@ def call_in_graph(callback: Callback, inputs: Sequence[Operand], name: str | Non
 
 def as_decorator(call: Callable[..., Any], func: Callable[..., Any] | None, **options: Any) -> Callable[..., Any]:
     """What `call` gives without inputs: a function that takes them or, without `func` too, a decorator."""
-    if options["Tout"] is None:
-        raise TypeError(f"{call.__name__} needs Tout, the dtypes of the results")
 
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
         return functools.wraps(function)(lambda *inputs: call(function, inputs, **options))
@@ -152,8 +173,7 @@ def numpy_function(
         return [result.array(value, False) for result, value in results.paired(func(*map(unwrap_scalar, arrays)))]
 
     if target_of(inputs) is EAGER:
-        with EAGER.as_default(), scopes.setting(scopes.recorders, ()):
-            arrays = compute([np.asarray(value) for value in inputs])
-        return results.packed(list(map(Tensor, arrays, results.dtypes)))
+        arrays = new_context().run(compute, [cast(Tensor, value).copied_array() for value in inputs])
+        return results.packed([EAGER.constant(*pair, None) for pair in zip(arrays, results.dtypes, strict=True)])
     outputs = call_in_graph(Callback(compute, results.dtypes, stateful), inputs, name)
     return results.packed(outputs) if results.dtypes else outputs

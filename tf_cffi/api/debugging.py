@@ -46,12 +46,14 @@ def Assert(
     """Fails with an InvalidArgumentError unless `condition` holds. It shows `summarize` elements of each of `data`."""
     if not isinstance(data, list | tuple):
         raise TypeError(f"Assert takes a list of what to show, not {data!r:.200}")
-    target = target_of([condition, *data], EAGER)
-    if target is EAGER and np.asarray(condition).all():
-        return None
-    with target.as_default():
-        holds = convert(condition, None if target is EAGER else dtypes.bool_)
-        return _fail_unless(ops.cast(holds, dtypes.bool_) if target is EAGER else holds, data, summarize, name)
+    values = [condition, *data]
+    if target_of(values, EAGER) is EAGER:
+        if not np.asarray(condition).all():
+            with EAGER.as_default():
+                _fail_unless(Tensor(False), data, summarize, name)
+        if target_of(values) is EAGER:
+            return None
+    return _fail_unless(convert(condition, dtypes.bool_, near=data), data, summarize, name)
 
 
 def _fail_unless(holds: Operand, data: Sequence[TensorLike], summarize: int | None, name: str | None) -> Operation:

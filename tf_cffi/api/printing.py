@@ -39,7 +39,7 @@ def print(*inputs: Any, **kwargs: Any) -> Operation | None:
     The keywords are `output_stream` (`sys.stderr`, `sys.stdout` or "file://path"), `summarize` (how many elements to
     show at each end of an axis: 3, or -1 for all), `sep`, `end` and `name`.
     """
-    options = {"output_stream": sys.stderr, "summarize": 3, "sep": " ", "end": os.linesep, "name": None}
+    options: dict[str, Any] = {"output_stream": sys.stderr, "summarize": 3, "sep": " ", "end": os.linesep, "name": None}
     if unknown := kwargs.keys() - options.keys():
         raise ValueError(f"tf.print has no keyword {', '.join(sorted(unknown))}. It has: {', '.join(options)}")
     stream, summarize, sep, end, name = (options | kwargs).values()

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import errors
-from ..api.callbacks import Declared, Results, as_decorator, call_in_graph, inputs_of
+from ..api.callbacks import Declared, Results, as_decorator, call_in_graph, inputs_of, part_specs, parts_to_give
 from ..core import dtypes
 from ..core.arrays import Array
-from ..core.graph.callbacks import Callback, Ticket, Tickets
 from ..core.dtypes import DType
+from ..core.graph.callbacks import Callback, Ticket, Tickets
+from ..core.operands.composite import Composite, CompositeSpec, from_parts
 from ..core.operands.conversion import operands_in
 from ..core.operands.operand import Operand
 from ..core.operands.target import TensorLike
@@ -43,6 +44,10 @@ def py_function(
     """
     if func is None or inp is None:
         return as_decorator(py_function, func, Tout=Tout, name=name)
+    specs = Tout if isinstance(Tout, list | tuple) else [Tout]
+    if isinstance(inp, list | tuple) and any(isinstance(item, Composite | CompositeSpec) for item in (*inp, *specs)):
+        outputs = _call_on_parts(func, inp, specs, name)
+        return outputs if specs is Tout else outputs[0]
     results, inputs = Results(func, Tout), inputs_of(inp)
 
     def compute(tensors: Sequence[Operand]) -> list[Operand]:
@@ -61,6 +66,24 @@ def py_function(
     callback = Callback(lambda arrays: list(map(np.asarray, compute(list(map(Tensor, arrays))))), results.dtypes)
     outputs = call_in_graph(callback, inputs, name or "EagerPyFunc")
     return results.packed(outputs) if results.dtypes else outputs
+
+
+def _call_on_parts(func: Callable[..., Any], inp: Sequence[TensorLike], specs: Sequence[Any], name: str | None) -> Any:
+    """Sparse and ragged tensors go in and out as their dense parts."""
+    examples = [value.spec if isinstance(value, Composite) else None for value in inp]
+
+    def on_parts(*parts: Operand) -> list[TensorLike]:
+        remaining = iter(parts)
+        returned = func(*[from_parts(example, remaining) for example in examples])
+        values = returned if isinstance(returned, list | tuple) else [returned]
+        if specs and len(values) != len(specs):
+            raise errors.InvalidArgumentError(f"Tout declares {len(specs)} results, but there are {len(values)}")
+        return parts_to_give(specs, values) if specs else []
+
+    given = [part for value in inp for part in (value.parts if isinstance(value, Composite) else [value])]
+    outputs = py_function(on_parts, given, part_specs(specs), name)
+    remaining = iter(outputs if specs else ())
+    return [from_parts(spec, remaining) for spec in specs] if specs else outputs
 
 
 def _tensor(result: Declared, value: TensorLike) -> Operand:

@@ -14,7 +14,7 @@ from ..core.tensor import EAGER
 from ..dispatch import apply
 
 
-def call_without_pool(called: protos.Message, call: Call, inputs: Sequence[Operand]) -> list[Operand]:
+def call_without_pool(called: protos.Message, call: Call, inputs: Sequence[Operand]) -> Sequence[Operand]:
     """As `apply_call`, but far slower: it maps one element, since an iterator runs functions on its caller's thread."""
     element = {"output_types": call.output_dtypes, "output_shapes": [None] * len(call.output_dtypes)}
     function = protos.FunctionDef()

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from .. import errors
-from ..api.callbacks import call_in_graph, declare, inputs_of
+from ..api.callbacks import call_in_graph, declare, inputs_of, part_specs, parts_to_give
 from ..core import dtypes, nest
 from ..core.arrays import Array
 from ..core.buffers import unwrap_scalar
 from ..core.graph.callbacks import Callback, Ticket, Tickets, new_context
-from ..core.operands.composite import CompositeSpec, from_parts
+from ..core.operands.composite import from_parts
 from ..core.operands.operand import Operand
 from ..core.specs import ShapedSpec, TensorSpec
 
@@ -46,10 +46,6 @@ def _with_tuples(structure: Any) -> Any:
     return type(structure)(*items) if hasattr(structure, "_fields") else tuple(items)
 
 
-def _parts(spec: ShapedSpec, value: Any) -> Sequence[Any]:
-    return spec.parts_from(value) if isinstance(spec, CompositeSpec) else [value]
-
-
 class Passes:
     """The passes over a generator that are under way. Each lasts as long as the iterator that holds its ticket."""
 
@@ -61,8 +57,7 @@ class Passes:
         self._is_dense = all(isinstance(spec, TensorSpec) for spec in self._specs)
         self._declared = [
             declare(part, f"Tensor {index} of the generator's element")
-            for index, spec in enumerate(self._specs)
-            for part in (spec.parts if isinstance(spec, CompositeSpec) else [spec])
+            for index, part in enumerate(part_specs(self._specs))
         ]
 
     def start(self, args: Sequence[Operand]) -> Operand:
@@ -97,8 +92,7 @@ class Passes:
             return [self._declared[0].array(element, True)]
         try:
             values = nest.flatten_like(self._spec, element, "The output signature and the generator's element")
-            if not self._is_dense:
-                values = [part for pair in zip(self._specs, values, strict=True) for part in _parts(*pair)]
-        except (TypeError, ValueError) as error:
+        except ValueError as error:
             raise errors.InvalidArgumentError(str(error)) from None
-        return [tensor.array(value, True) for tensor, value in zip(self._declared, values, strict=True)]
+        parts = values if self._is_dense else parts_to_give(self._specs, values)
+        return [tensor.array(value, True) for tensor, value in zip(self._declared, parts, strict=True)]

@@ -40,3 +40,11 @@ def raise_if_named(message: str) -> None:
     for key in re.findall(_MARK, message) if _keepers else ():
         if key in (keeper := _keepers.pop(key, None) or Failures()):
             raise keeper.pop(key)
+
+
+def is_failure(error: BaseException) -> bool:
+    """Whether a run has failed with this exception, as opposed to being interrupted by it."""
+    import traceback  # most programs never need it
+
+    codes = (frame.f_code for frame, _ in traceback.walk_tb(error.__traceback__))
+    return isinstance(error, errors.OpError) or (isinstance(error, Exception) and raise_if_named.__code__ in codes)

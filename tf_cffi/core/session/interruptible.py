@@ -24,6 +24,7 @@ from ... import errors
 from .. import dtypes
 from ..graph import dependencies
 from ..graph.operation import Operation, Output
+from ..native.callback_failures import is_failure
 from ..opdefs import traits
 from ..signals import Held
 from . import effects, queue_waits
@@ -206,7 +207,7 @@ class _Claims:
         if isinstance(error, errors.DeadlineExceededError):
             if not (self.are_used and self.are_used_despite_timeout):
                 self._put_back()
-        elif error is not None and not (self.are_used or isinstance(error, errors.OpError)):
+        elif error is not None and not (self.are_used or is_failure(error)):
             self._put_back()
         self._taken.clear()
 
