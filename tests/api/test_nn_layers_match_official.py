@@ -10,8 +10,8 @@ from api.test_nn_matches_official import NUMBERS, WIDE, accepts_more, finite, is
 
 recipes = Recipes(dialect=2)
 LAYOUTS = {1: "NWC", 2: "NHWC", 3: "NDHWC"}
-# What the official package runs only on a GPU or with oneDNN. test_nn_layers.py checks these against NumPy.
-lacks_kernel = accepts_more("dilat", "rank", "None values", "partially known")
+# The official package needs oneDNN for some dilations, and known sizes for others. test_nn_layers.py checks those.
+lacks_kernel = accepts_more("dilat", "rank", "None values", "partially known", "squeeze_batch_dims")
 
 
 def batch(draw, spatial_rank, dtype=WIDE, channels=2, leading=((1,), (2,))):

@@ -54,7 +54,11 @@ def conv3d(
         if lacking := shortfall(volumes, kernel, steps, rates, mode, ()):
             return emptied(correlate, volumes, lacking, name)
         if rates != _PLAIN or (mode == "SAME" and max(steps) > 2):
-            return _padded_by_hand(of_rank(volumes, 5), of_rank(kernel, 5), steps, mode, rates, name)
+            result = _padded_by_hand(of_rank(volumes, 5), of_rank(kernel, 5), steps, mode, rates, name)
+            if mode == "SAME" and volumes.static_shape:  # which tells the sizes even if the filters' are unknown
+                sizes = zip(volumes.static_shape[:4], steps, strict=False)
+                result.set_shape([*(size and -(-size // step) for size, step in sizes), None])
+            return result
         return ops.conv3d(fusion_fences.before_convolution(volumes, 5), kernel, steps, mode, name=name)
 
     return with_one_batch_axis(
