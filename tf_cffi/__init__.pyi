@@ -7,6 +7,7 @@ from . import image as image
 from . import io as io
 from . import linalg as linalg
 from . import ops as ops
+from . import summary as summary
 from . import train as train
 from .api import audio as audio
 from .api import bitwise as bitwise

@@ -2,12 +2,14 @@
 
 import ast
 import importlib
+import operator
 import shutil
 
 import pytest
 from helpers.support import ROOT, run_python
 
 import tf_cffi as tf
+from tf_cffi.namespaces import official_names
 
 STUBS = sorted(path.relative_to(ROOT) for path in (ROOT / "tf_cffi").rglob("__init__.pyi"))
 
@@ -28,6 +30,7 @@ def test_a_wrapped_line_in_the_stub_drops_no_name(tmp_path):
     package = tmp_path / "wrapped"
     package.mkdir()
     shutil.copy(tf.__file__, package)
+    shutil.copytree(ROOT / "tf_cffi" / "namespaces", package / "namespaces")
     (package / "__init__.pyi").write_text("from .numbers import (\n    one as one,\n    two as two,\n)\n")
     (package / "numbers.py").write_text("one, two = 1, 2\n")
     code = "import sys; sys.path.insert(0, sys.argv[1]); from wrapped import *; print(one, two)"
@@ -44,3 +47,30 @@ def test_namespaces_share_their_functions():
     assert tf.nn.softmax is tf.math.softmax
     assert tf.random.normal is tf.random_normal
     assert tf.math.divide_no_nan is tf.div_no_nan
+
+
+@pytest.mark.parametrize(
+    ("name", "advice"),
+    [
+        ("keras", "with `tf.load`"),
+        ("raw_ops", "`tf.ops`"),
+        ("train.Checkpoint", "`tf.train.Saver`"),
+        ("math.bessel_j0", None),
+        ("matrix_inverse", "Use `tf.linalg.inv`"),
+        ("strings.to_hash_bucket_strong", "`tf.ops.string_to_hash_bucket_strong`, whose arguments and defaults may"),
+        ("image.ssim_multiscale", "Build it from the ops"),
+    ],
+)
+def test_a_missing_name_says_whether_the_official_package_has_it_and_what_to_use(name, advice):
+    with pytest.raises(AttributeError) as raised:
+        operator.attrgetter(name)(tf)
+    if advice:
+        assert f"package has tf.{name}, but tf_cffi does not" in str(raised.value) and advice in str(raised.value)
+    else:
+        assert str(raised.value) == "tf.math has no attribute 'bessel_j0'"
+
+
+def test_every_namespace_explains_what_it_lacks():
+    for name in official_names.SUBSTITUTES:
+        with pytest.raises(AttributeError, match="official TensorFlow package"):
+            operator.attrgetter(name.removeprefix("tf."))(tf)

@@ -137,3 +137,15 @@ def assert_identical(actual, expected):
         assert actual.tolist() == expected.tolist()
     else:
         assert actual.tobytes() == expected.tobytes(), f"{actual} != {expected}"
+
+
+def event_values(folder):
+    """By tag, the metadata and the (step, value) pairs that TensorBoard finds in a folder."""
+    accumulator = pytest.importorskip("tensorboard.backend.event_processing.plugin_event_accumulator")
+    from tensorboard.util.tensor_util import make_ndarray
+
+    events = accumulator.EventAccumulator(str(folder)).Reload()
+    return {
+        tag: (events.SummaryMetadata(tag), [(e.step, make_ndarray(e.tensor_proto)) for e in events.Tensors(tag)])
+        for tag in events.Tags()["tensors"]
+    }

@@ -48,3 +48,22 @@ def test_a_written_graph_loads(tmp_path, graph, as_text):
     assert path == str(tmp_path / "logs" / name)
     with tf.load(path) as model:
         assert model.run("y:0", {"x:0": 1}) == pytest.approx(0.1, rel=1e-7)
+
+
+def test_a_file_is_read_afresh_and_in_order(tmp_path, session):
+    path = tmp_path / "note"
+    read, listed = tf.io.read_file(path), tf.io.matching_files(tmp_path / "*.txt")
+    traced = tf.function(lambda suffix: tf.io.read_file(path) + suffix)
+
+    @tf.function
+    def swap(text):
+        before = tf.io.read_file(path)
+        tf.io.write_file(path, text)
+        return before, tf.io.read_file(path)
+
+    for count, text in enumerate([b"a", b"b", b"c"]):
+        path.write_bytes(text)
+        assert session.run([read, tf.size(listed)]) == [text, count]
+        assert traced(tf.Tensor("!")).numpy() == text + b"!"
+        assert [each.numpy() for each in swap(tf.Tensor("new"))] == [text, b"new"]
+        (tmp_path / f"{count}.txt").touch()

@@ -12,6 +12,7 @@ PACKAGE = "tf_cffi"
 LAYERS = [
     "cli __main__",
     "models train data distribute",
+    "summary",
     "io",
     "image",
     "checkpoint",
@@ -24,7 +25,7 @@ LAYERS = [
     "ops",
     "dispatch",
     "core",
-    "errors",
+    "errors namespaces",
 ]
 CORE_LAYERS = ["session", "graph", "tensor item_source checkpoint_reader", "eager", "operands", "opdefs", "*", "native"]
 KERAS_PROGRAM = "tf_cffi.models.keras.export"  # runs in a process of its own, and no module may import it
@@ -171,7 +172,7 @@ def imports_by_string(modules):
     """A lazy namespace may: its stub says what it loads, and the other checks read that."""
     lazy = {module.name for module in modules.values() if module.is_stub and module.name == module.folder}
     for module in modules.values():
-        if module.name not in lazy:
+        if module.name not in (*lazy, f"{PACKAGE}.namespaces"):
             uses = [(node, name) for node, _, name in module.attributes()]
             uses += [(node, node.id) for node in module.nodes if isinstance(node, ast.Name)]
             uses += [(each.node, name) for each in module.imports for name in each.dotted.split(".")]

@@ -3,7 +3,7 @@
 import re
 
 import numpy as np
-from helpers.support import ROOT, run_python
+from helpers.support import ROOT, event_values, run_python
 
 import tf_cffi as tf
 
@@ -50,3 +50,12 @@ def test_keras_model_is_exported_and_served(official, tmp_path, monkeypatch):
     output = run_example("serve_threads.py", tmp_path / "model").stdout
     assert "200 requests from 4 threads" in output
     assert "200 match" in output
+
+
+def test_a_model_is_fine_tuned_on_jpeg_files_with_its_loss_in_tensorboard(tmp_path):
+    assert "128 of 128" in run_example("fine_tune_images.py", tmp_path).stdout
+    steps, losses = zip(*event_values(tmp_path / "logs")["loss"][1], strict=True)
+    assert steps == tuple(range(1, 33)) and losses[-1] < losses[0] / 5
+    with tf.load(tmp_path / "base") as base, tf.load(tmp_path / "classifier") as tuned:
+        before, after = (model.run(model.variables["filters"]) for model in (base, tuned))
+        assert np.abs(after - before).max() > 0.05

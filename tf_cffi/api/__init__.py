@@ -4,6 +4,6 @@ A namespace such as `tf.nn` is a folder whose `__init__.pyi` lists its names, or
 The other modules hold what appears only at the top level, and what the namespaces share.
 """
 
-import lazy_loader
+from ..namespaces import lazy as _lazy
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__getattr__, __dir__, __all__ = _lazy("tf.api", __name__, __file__)

@@ -1,8 +1,13 @@
 """`tf.bitwise`: operations on the bits of integers."""
 
+from typing import TYPE_CHECKING
+
 from .. import ops
+from ..namespaces import missing
 
 __all__ = ["bitwise_and", "bitwise_or", "bitwise_xor", "invert", "left_shift", "right_shift"]
+if not TYPE_CHECKING:
+    __getattr__ = missing("tf.bitwise")
 
 bitwise_and = ops.bitwise_and
 bitwise_or = ops.bitwise_or

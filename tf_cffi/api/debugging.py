@@ -6,7 +6,7 @@ In a graph, a check gives an operation for others to wait for. In a `tf.function
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from ..core.operands.operand import Operand
 from ..core.operands.target import TensorLike
 from ..core.tensor import EAGER, Tensor
 from ..dispatch import beside, convert, convert_all, is_constant, peek_constant, target_of
+from ..namespaces import missing
 from .math.elementwise import abs as magnitude
 from .math.elementwise import check_numerics
 from .sparse_tensor import SparseTensor
@@ -36,6 +37,8 @@ __all__ = [
     "assert_rank",
     "check_numerics",
 ]
+if not TYPE_CHECKING:
+    __getattr__ = missing("tf.debugging")
 
 _ALL_ELEMENTS = 2**31 - 1
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from .. import ops
 from ..core import dtypes, shapes
 from ..core.graph.defaults import get_collection, name_scope
@@ -10,6 +12,7 @@ from ..core.graph.operation import Output
 from ..core.operands.operand import Operand
 from ..core.operands.target import TensorLike
 from ..dispatch import beside, convert
+from ..namespaces import missing
 from . import nn
 from .assertions import checked
 from .casting import at_least_single, cast
@@ -26,6 +29,8 @@ __all__ = [
     "softmax_cross_entropy",
     "sparse_softmax_cross_entropy",
 ]
+if not TYPE_CHECKING:
+    __getattr__ = missing("tf.losses")
 
 
 class Reduction:

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import collections
 from collections.abc import Callable, Iterator, Mapping, MappingView, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..core.nest import MAX_DEPTH
 from ..core.shapes import CheckedShape
+from ..namespaces import missing
 
 __all__ = ["assert_same_structure", "flatten", "is_nested", "map_structure", "pack_sequence_as"]
+if not TYPE_CHECKING:
+    __getattr__ = missing("tf.nest")
 
 
 class _Kinds(dict[type, bool]):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from ..core.dtypes import DTypeLike
 from ..core.operands.operand import Operand
 from ..core.operands.target import TensorLike
 from ..dispatch import beside, convert
+from ..namespaces import missing
 from .arguments import static_axes
 from .assertions import checked
 from .composites import on_values
@@ -34,6 +36,8 @@ __all__ = [
     "unicode_decode",
     "upper",
 ]
+if not TYPE_CHECKING:
+    __getattr__ = missing("tf.strings")
 
 
 def as_string(

@@ -15,10 +15,13 @@ from ..core.operands.operand import Operand
 from ..core.operands.target import TensorLike
 from ..dispatch import apply, beside
 
+# TensorFlow takes these reads for pure, and would keep the first result for a constant name.
+_NEVER_FOLDED = {"_scoped_allocator": ()}
+
 
 def read_file(filename: TensorLike, name: str | None = None) -> Operand:
     """The bytes of a local file, as one string."""
-    return apply("ReadFile", (local_name(filename),), {}, name)
+    return apply("ReadFile", (local_name(filename),), _NEVER_FOLDED, name)
 
 
 def write_file(filename: TensorLike, contents: TensorLike, name: str | None = None) -> Operation:
@@ -29,7 +32,7 @@ def write_file(filename: TensorLike, contents: TensorLike, name: str | None = No
 
 def matching_files(pattern: TensorLike, name: str | None = None) -> Operand:
     """The sorted names of the local files that fit a glob pattern, or any of a vector of them."""
-    return apply("MatchingFiles", (without_scheme(pattern),), {}, name)
+    return apply("MatchingFiles", (without_scheme(pattern),), _NEVER_FOLDED, name)
 
 
 def write_graph(graph_or_graph_def: Graph | protos.Message, logdir: PathLike, name: str, as_text: bool = True) -> str:

@@ -1,5 +1,5 @@
 """`tf.linalg`: matrices and batches of them. It lies above `control`, because some functions branch or loop."""
 
-import lazy_loader
+from ..namespaces import lazy as _lazy
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__getattr__, __dir__, __all__ = _lazy("tf.linalg", __name__, __file__)

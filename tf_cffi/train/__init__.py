@@ -1,5 +1,5 @@
 """Checkpoints, optimizers and learning rate schedules."""
 
-import lazy_loader
+from ..namespaces import lazy as _lazy
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__getattr__, __dir__, __all__ = _lazy("tf.train", __name__, __file__)

@@ -1,5 +1,5 @@
 """`tf.random`: random tensors and their seeds."""
 
-import lazy_loader
+from ...namespaces import lazy as _lazy
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__getattr__, __dir__, __all__ = _lazy("tf.random", __name__, __file__)

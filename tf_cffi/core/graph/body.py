@@ -37,7 +37,7 @@ class Effect(enum.IntEnum):
 
 def effect_of(op_type: str, is_stateful: bool) -> Effect:
     if not is_stateful:
-        return Effect.NONE
+        return Effect.READS if op_type in traits.FOLDABLE_IO else Effect.NONE
     if op_type in traits.READS_STATE:
         return Effect.READS
     return Effect.UNORDERED if op_type in traits.RANDOM or op_type in traits.LASTING_HANDLES else Effect.WRITES
