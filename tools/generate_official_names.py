@@ -10,6 +10,8 @@ import tf_cffi
 
 TARGET = Path(__file__).resolve().parent.parent / "tf_cffi" / "namespaces" / "official_names.py"
 OWN_NAMESPACES = ("ops", "autodiff", "compat", "serving", "errors")
+# Here a name does not mean the op of that name: `sparse.maximum` is not Maximum.
+OWN_MEANINGS = ("distribute", "random", "sparse", "summary", "train")
 
 
 def namespaces() -> Iterator[tuple[str, Any]]:
@@ -30,20 +32,25 @@ def public(namespace: Any) -> list[str]:
     return [name for name in names if not name.startswith("_")]
 
 
+def is_op(name: str) -> bool:
+    return getattr(getattr(tf_cffi.ops, name), "__module__", None) == "tf_cffi.ops"
+
+
 def render() -> str:
     official = importlib.import_module("tensorflow")
     dialects = official, official.compat.v1
     ours = [f"{prefix}.{name}" for prefix, namespace in namespaces() for name in public(namespace)]
     # The official package has many functions under several names, of which we may have another.
     synonyms = {id(found): name for name in ours[::-1] for root in dialects if callable(found := reach(root, name))}
-    ops = {name.replace("_", ""): f"tf.ops.{name}" for name in public(tf_cffi.ops)}
+    ops = {name.replace("_", ""): f"tf.ops.{name}" for name in public(tf_cffi.ops) if is_op(name)}
     substitutes = {}
     for prefix, _ in namespaces():
         for root in dialects[::-1]:
             for name in public(reach(root, prefix)):
                 if (dotted := f"{prefix}.{name}") not in ours:
                     family = prefix.rpartition(".")[2].removesuffix("s")
-                    spellings = [(start + name).replace("_", "").lower() for start in (family, "")]
+                    starts = [family] if family in OWN_MEANINGS else [family, ""]
+                    spellings = [(start + name).replace("_", "").lower() for start in starts]
                     op = next((ops[spelling] for spelling in spellings if spelling in ops), "")
                     substitutes[dotted] = synonyms.get(id(reach(root, dotted)), op)
     lines = [f'    "{name}": "{substitute}",' for name, substitute in sorted(substitutes.items())]

@@ -50,7 +50,8 @@ def test_a_written_graph_loads(tmp_path, graph, as_text):
         assert model.run("y:0", {"x:0": 1}) == pytest.approx(0.1, rel=1e-7)
 
 
-def test_a_file_is_read_afresh_and_in_order(tmp_path, session):
+def test_a_file_is_read_afresh_and_in_order(tmp_path, graph):
+    session = tf.Session(graph)
     path = tmp_path / "note"
     read, listed = tf.io.read_file(path), tf.io.matching_files(tmp_path / "*.txt")
     traced = tf.function(lambda suffix: tf.io.read_file(path) + suffix)

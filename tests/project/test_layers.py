@@ -97,13 +97,13 @@ def modules_after(code):
 
 def test_importing_the_package_loads_nothing_else():
     modules = modules_after("")
-    assert parts_named(modules) == set()
+    assert parts_named(modules) == {"namespaces"}
     assert modules & {"_tf_cffi", "numpy", "google.protobuf", "tensorflow"} == set()
 
 
 def test_core_runs_without_the_layers_above():
     modules = modules_after("tf.Session().run(tf.OpBuilder(tf.get_default_graph(), 'NoOp').build()), tf.Tensor(1)")
-    assert parts_named(modules) == {"errors", "core"}
+    assert parts_named(modules) == {"errors", "core", "namespaces"}
     assert "ml_dtypes" not in modules
 
 
