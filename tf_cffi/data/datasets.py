@@ -273,27 +273,27 @@ class Dataset(Composite):
 
     def filter(self, predicate: Callable[..., Any], name: str | None = None) -> Dataset:
         """The elements for which `predicate` gives True."""
-        if not callable(predicate):
-            raise TypeError(f"filter takes a function, not {predicate!r}")
-
-        def with_verdict(*items: Any) -> Any:
-            verdict = _verdict(predicate(*items), "filter")
-            return self._element_of(items), verdict
-
-        # The filter op hands each call to another thread, unless its function merely picks an argument.
-        judged = self._mapped_on_one_thread(ElementFunction(with_verdict, self.element_spec, "filter"))
-        spec = judged.element_spec
-        pick_verdict = ElementFunction(lambda _, verdict: verdict, spec, "filter")
-        kept = Dataset("FilterDataset", [judged, []], spec, predicate=pick_verdict)
-        return kept._mapped_on_one_thread(ElementFunction(lambda element, _: element, spec, "filter"))
-
-    def _element_of(self, arguments: tuple[Any, ...]) -> Any:
-        return arguments if type(self.element_spec) is tuple else arguments[0]
+        return self._selected("FilterDataset", predicate, "filter")
 
     def take_while(self, predicate: Callable[..., Any], name: str | None = None) -> Dataset:
         """The elements before the first for which `predicate` gives False."""
-        test = ElementFunction(lambda *items: _verdict(predicate(*items), "take_while"), self.element_spec, "test")
-        return Dataset("TakeWhileDataset", [self, test.captures], self.element_spec, predicate=test)
+        return self._selected("TakeWhileDataset", predicate, "take_while")
+
+    def _selected(self, op_type: str, predicate: Callable[..., Any], name: str) -> Dataset:
+        if not callable(predicate):
+            raise TypeError(f"{name} takes a function, not {predicate!r}")
+
+        def with_verdict(*items: Any) -> Any:
+            return self._element_of(items), _verdict(predicate(*items), name)
+
+        # These ops hand each call to another thread, unless their function merely picks an argument.
+        judged = self._mapped_on_one_thread(ElementFunction(with_verdict, self.element_spec, name))
+        spec = judged.element_spec
+        kept = Dataset(op_type, [judged, []], spec, predicate=ElementFunction(lambda _, verdict: verdict, spec, name))
+        return kept._mapped_on_one_thread(ElementFunction(lambda element, _: element, spec, name))
+
+    def _element_of(self, arguments: tuple[Any, ...]) -> Any:
+        return arguments if type(self.element_spec) is tuple else arguments[0]
 
     def flat_map(self, map_func: Callable[..., Dataset], name: str | None = None) -> Dataset:
         """All elements of each dataset that `map_func` gives, one dataset after the other."""
