@@ -74,8 +74,9 @@ def test_dense_functions_that_take_sparse_tensors(session):
         [[tf.shape(x), tf.size(x), tf.rank(x)], tf.cast(tf.square(abs(-x)), tf.int32)], {x: VALUE}
     )
     assert ([size.tolist() for size in sizes], dense(changed)) == ([[3, 4], 12, 2], (DENSE**2).tolist())
-    with pytest.raises(TypeError, match=r"tf\.sparse\.to_dense"):
-        tf.exp(x)
+    for function in tf.exp, lambda x: tf.clip_by_value(x, 1, 2), lambda x: tf.clip_by_norm(x, 1, [0]):
+        with pytest.raises(TypeError, match=r"tf\.sparse\.to_dense"):
+            function(x)
 
 
 def test_operators(at_once):

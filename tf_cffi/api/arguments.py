@@ -10,6 +10,7 @@ import numpy as np
 from .. import ops
 from ..core import dtypes
 from ..core.operands import scopes
+from ..core.operands.composite import CompositeArray
 from ..core.operands.conversion import index_dtype, operands_in
 from ..core.operands.operand import Operand
 from ..core.operands.target import TensorLike
@@ -39,6 +40,11 @@ def required(name: str, value: _T | None) -> _T:
 def as_operand(value: TensorLike, *neighbours: object) -> Operand:
     """Something with a dtype and a shape, where `neighbours` live. Unlike `convert`, this does not read a variable."""
     return value if isinstance(value, Operand) else convert(value, near=neighbours)
+
+
+def as_dense(value: TensorLike, *neighbours: object) -> Operand:
+    """As `as_operand`, for a function that cannot be applied to just the values of a sparse or ragged tensor."""
+    return convert(value) if isinstance(value, CompositeArray) else as_operand(value, *neighbours)
 
 
 def as_indices(value: TensorLike, *neighbours: object) -> Operand:

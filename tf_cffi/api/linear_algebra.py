@@ -18,7 +18,7 @@ from ..core.operands.operators import are_matrices
 from ..core.operands.target import TensorLike
 from ..core.shapes import positive_axis
 from ..dispatch import apply, convert, convert_all, peek_constant
-from .arguments import as_operand, either, named, size_of, static_axes, within_shape
+from .arguments import as_dense, as_operand, either, named, size_of, static_axes, within_shape
 from .axis_sizes import product, reshaped, sizes_of, static_size
 from .casting import cast
 from .math import elementwise
@@ -215,7 +215,7 @@ def clip_by_norm(
         result.set_shape(values.static_shape)
         return result
 
-    return as_operand(t, clip_norm, axes).with_values(clipped)
+    return as_dense(t, clip_norm, axes).with_values(clipped)
 
 
 def _float_limits(dtype: DType) -> np.finfo[Any]:

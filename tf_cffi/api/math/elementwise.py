@@ -15,7 +15,7 @@ from ...core.operands.operand import Operand
 from ...core.operands.target import TensorLike
 from ...core.shapes import ShapeLike
 from ...dispatch import convert, convert_all
-from ..arguments import as_operand, named, within_shape
+from ..arguments import as_dense, as_operand, named, within_shape
 
 acos = ops.acos
 acosh = ops.acosh
@@ -202,7 +202,7 @@ def clip_by_value(
         low, high = within_shape(clip_value_min, values), within_shape(clip_value_max, values)
         return ops.maximum(ops.minimum(values, high), low, name)
 
-    return as_operand(t, clip_value_min, clip_value_max).with_values(clipped)
+    return as_dense(t, clip_value_min, clip_value_max).with_values(clipped)
 
 
 def complex(real: TensorLike, imag: TensorLike, name: str | None = None) -> Operand:
