@@ -44,6 +44,16 @@ def test_a_central_crop_does_not_depend_on_when_the_size_is_known():
         np.testing.assert_array_equal(run(lambda x: tf.image.central_crop(x, 0.8), PHOTO), PHOTO[1:-1, 2:-2])
 
 
+def test_a_padded_resize_does_not_depend_on_when_the_size_is_known():
+    image = tf.placeholder(tf.float32, [None, None, 1])
+    resized = tf.image.resize_with_pad(image, 224, 300)
+    with tf.Session() as session:
+        for height in range(30, 50):
+            ones = np.ones((height, 55, 1), np.float32)
+            expected = at_once(tf.image.resize_with_pad, ones, 224, 300)
+            np.testing.assert_array_equal(session.run(resized, {image: ones}), expected)
+
+
 def test_float16_holds_the_brightest_values_of_wide_integers():
     assert at_once(tf.image.convert_image_dtype, np.uint16([0, 65535]), tf.float16).tolist() == [0, 1]
     assert at_once(tf.image.convert_image_dtype, np.float16([0, 0.5, 1]), tf.uint16).tolist() == [0, 32767, 65535]

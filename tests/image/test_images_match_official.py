@@ -245,6 +245,11 @@ def decode(draw):
     return Call(images(draw, "uint8", (1, 3), [3]), draw.choice("encode_jpeg", "encode_png"), **options)
 
 
-@pytest.mark.parametrize("name", recipes)
+BY_ONEDNN = ("image.ssim", "image.sobel_edges")
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.kernels] * (name in BY_ONEDNN)) for name in recipes]
+)
 def test_namesake(official, name):
     recipes.check(official, name)

@@ -16,6 +16,7 @@ from .sizes import (
     as_sizes,
     declared,
     larger,
+    quotient,
     ranked_images,
     rounded,
     sizes_of,
@@ -75,7 +76,7 @@ def resize_with_pad(
     image = ranked_images(image, target_height, target_width)
     target = target_size(target_height, target_width)
     own, room = list(map(as_float, sizes_of(image)[HEIGHT:-1])), list(map(as_float, target))
-    shrinkage = larger(own[0] / room[0], own[1] / room[1])
+    shrinkage = larger(*map(quotient, own, room))
     exact = [length / shrinkage for length in own]
     corner = [truncated((total - length) / 2) for length, total in zip(exact, room, strict=True)]
     fitted = list(map(truncated, exact))

@@ -124,6 +124,13 @@ def rounded(number: Number) -> Size:
     return truncated(ops.round(number)) if isinstance(number, Operand) else round(number)
 
 
+def quotient(dividend: Number, divisor: Number) -> Number:
+    """The graph optimizer would turn RealDiv into a product with the reciprocal, whose rounding can cost a pixel."""
+    if isinstance(dividend, Operand) or isinstance(divisor, Operand):
+        return ops.div_no_nan(dividend, divisor)
+    return dividend / divisor
+
+
 def larger(first: TensorLike, second: TensorLike) -> TensorLike:
     is_late = isinstance(first, Operand) or isinstance(second, Operand)
     return ops.maximum(first, second) if is_late else max(first, second)
