@@ -75,7 +75,10 @@ def permutation(draw):
 # Rearranging
 
 
-@recipes.add("repeat", differs=takes_more("may only be negative", "not subscriptable"))
+@recipes.add(
+    "repeat",
+    differs=takes_more("may only be negative", "not subscriptable", "compatible with supplied", "in both shapes"),
+)
 def repeating(draw):
     x = draw.tensor()
     axis = draw.choice(None, draw.axis(x), draw.axis(x))

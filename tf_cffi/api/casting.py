@@ -36,7 +36,9 @@ def saturate_cast(value: TensorLike, dtype: DTypeLike, name: str | None = None) 
         return cast(x, dtype, name)
 
     def clipped(part: Operand) -> Operand:
-        return ops.maximum(ops.minimum(part, limits[1]), limits[0])
+        if part.dtype in (dtypes.uint32, dtypes.uint64):  # which ClipByValue has no kernel for
+            return ops.minimum(part, limits[1])
+        return ops.clip_by_value(part, *limits)
 
     if x.dtype.is_complex:
         parts = [clipped(part(x, x.dtype.real_dtype)) for part in (ops.real, ops.imag)]
