@@ -12,10 +12,11 @@ import numpy as np
 
 from .. import ops
 from ..core import dtypes, shapes
+from ..core.arrays import as_array
 from ..core.graph.body import outside_blocks
 from ..core.graph.operation import Operation
 from ..core.operands.operand import Operand
-from ..core.operands.target import TensorLike
+from ..core.operands.target import TensorLike, shape_of
 from ..core.tensor import EAGER, Tensor
 from ..dispatch import beside, convert, convert_all, is_constant, peek_constant, target_of
 from ..namespaces import missing
@@ -47,8 +48,10 @@ def Assert(
     condition: TensorLike, data: Sequence[TensorLike], summarize: int | None = None, name: str | None = None
 ) -> Operation | None:
     """Fails with an InvalidArgumentError unless `condition` holds. It shows `summarize` elements of each of `data`."""
-    if not isinstance(data, list | tuple):
+    if not isinstance(data, (list, tuple)):
         raise TypeError(f"Assert takes a list of what to show, not {data!r:.200}")
+    if type(condition) is Tensor and target_of((condition,)) is EAGER and _all(condition):
+        return None
     values = [condition, *data]
     if target_of(values, EAGER) is EAGER:
         if not np.asarray(condition).all():
@@ -57,6 +60,11 @@ def Assert(
         if target_of(values) is EAGER:
             return None
     return _fail_unless(convert(condition, dtypes.bool_, near=data), data, summarize, name)
+
+
+def _all(holds: Tensor) -> bool:
+    array = holds.copied_array()
+    return bool(array.all() if array.ndim else array)
 
 
 def _fail_unless(holds: Operand, data: Sequence[TensorLike], summarize: int | None, name: str | None) -> Operation:
@@ -78,7 +86,7 @@ def _check(
     """Asserts that `test(x, y, *settings)` holds for all elements."""
     operands = [*convert_all(*values), *settings]
     holds = test(*operands)
-    if isinstance(holds, Tensor) and holds.copied_array().all():
+    if isinstance(holds, Tensor) and _all(holds):
         return None
     data: list[Any] = [] if message is None else [message]
     data.append(f"Condition {claim} did not hold element-wise:")
@@ -171,8 +179,8 @@ def assert_rank(
     if isinstance(x, SparseTensor):
         return _check(ops.equal, (ops.size(x.dense_shape), rank), "rank(x) == y", message, None, name)
     x = convert(x, near=[rank])
-    wanted = convert(rank, dtypes.int32, near=[x])
-    if not shapes.compatible(wanted.static_shape, ()):
+    wanted = convert(rank, dtypes.int32, near=[x]) if isinstance(rank, Operand) else as_array(rank, dtypes.int32)[0]
+    if not shapes.compatible(shape_of(wanted), ()):
         raise ValueError(f"A rank is a scalar, not {rank!r}")
     known = peek_constant(wanted)
     if known is not None and x.static_shape is not None and len(x.static_shape) != known:
@@ -180,8 +188,13 @@ def assert_rank(
         raise ValueError(problem if message is None else f"{message}: {problem}")
     if isinstance(x, Tensor):
         return None
+    if x.static_shape is not None and not isinstance(rank, Operand):  # no run can change the answer
+        with beside(x):
+            return ops.no_op(name)
     data = [*([] if message is None else [message]), "The tensor must have rank", wanted, "but it has the shape"]
-    return _fail_unless(ops.equal(ops.rank(x), ops.reshape(wanted, [])), [*data, ops.shape(x)], -1, name)
+    return _fail_unless(
+        ops.equal(ops.rank(x), ops.reshape(convert(wanted, near=[x]), [])), [*data, ops.shape(x)], -1, name
+    )
 
 
 def assert_all_finite(x: TensorLike, message: str, name: str | None = None) -> Operand:
