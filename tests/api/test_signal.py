@@ -85,11 +85,6 @@ def test_a_frame_far_longer_than_the_signal_takes_no_memory():
     assert tf.signal.frame(tf.Tensor([1.0, 2.0]), 2**31 - 1, 1).shape == (0, 2**31 - 1)
 
 
-def test_more_channels_than_a_wav_file_can_have_are_refused():
-    with pytest.raises(ValueError, match="desired_channels"):
-        tf.audio.decode_wav(b"", 2**31 - 1, 2**31 - 1)
-
-
 def through_spectra(x):
     spectra = tf.signal.stft(x, 6, 4, pad_end=True)
     return tf.signal.inverse_stft(spectra, 6, 4), tf.signal.dct(x, 3), tf.signal.rfft(x, [1])

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers.generated_calls import COMPLEX, Call, Recipes
+from helpers.generated_calls import COMPLEX, ROUNDS, Call, Recipes
 
 recipes = Recipes(dialect=2)
 REAL = ("float32", "float64")
@@ -145,4 +145,4 @@ def decode_wav(draw):
 
 @pytest.mark.parametrize("name", recipes)
 def test_namesake(official, name):
-    recipes.check(official, name)
+    recipes.check(official, name, range(ROUNDS // 3))  # these take long to build officially

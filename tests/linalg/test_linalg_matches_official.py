@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from helpers.generated_calls import COMPLEX, INDICES, Call, Recipes
+from helpers.generated_calls import COMPLEX, INDICES, ROUNDS, Call, Recipes
 
 recipes = Recipes(dialect=2)
 REAL = ("float32", "float64")
@@ -185,4 +185,4 @@ def lstsq(draw):
 
 @pytest.mark.parametrize("name", recipes)
 def test_namesake(official, name):
-    recipes.check(official, name)
+    recipes.check(official, name, range(ROUNDS // 3))  # these take long to build officially

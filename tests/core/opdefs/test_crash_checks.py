@@ -202,6 +202,7 @@ RUN = {
     "RaggedTensorToVariantGradient dense_values_shape": (ragged_gradient, 2, [2]),
     "XlaDynamicSlice start_indices": (lambda start: ops.xla_dynamic_slice(ones(2), start, [1]), 0, [0]),
     "Conv batch_dims": (lambda n: ops.conv(ones(1, 1, 1, 1), ones(1, 1, 1, 1), [1] * 4, "SAME", batch_dims=n), -1, 1),
+    "DecodeWav desired_channels": (lambda n: ops.decode_wav(ops.encode_wav(ones(1, 1), 8000), n, n), 2**31 - 1, 2),
     "CustomAggregator num_bins": (lambda count: ops.custom_aggregator([1.0], "word", 1, count, 0, 1), -7, 0),
     "QuantizeAndDequantizeV3 axis": (lambda n: ops.quantize_and_dequantize_v3([1.0], 0.0, 1.0, 8, axis=n), -2, -1),
 }  # fmt: skip

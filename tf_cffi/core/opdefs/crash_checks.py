@@ -195,6 +195,7 @@ _ATTR_RULES: dict[str, tuple[str, Callable[[Any, _Attr], bool], str]] = {
     "DepthwiseConv2dNativeBackpropFilter": _FOUR_STRIDES,
     "DepthwiseConv2dNativeBackpropInput": _FOUR_STRIDES,
     "Conv": ("batch_dims", lambda count, _: count >= 0, "must not be negative"),
+    "DecodeWav": ("desired_channels", lambda count, _: count < 2**16, "must be below 65536, as in any WAV file"),
     "CustomAggregator": ("num_bins", lambda count, _: count >= 0, "must not be negative"),
     "ExperimentalParseExampleDataset": _A_SHAPE_EACH,
     "ParseExampleDataset": _A_SHAPE_EACH,
