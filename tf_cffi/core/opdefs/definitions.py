@@ -69,6 +69,7 @@ class OpDef:
         self.is_stateful: bool = proto.is_stateful
         self.inputs = tuple(map(_argument, proto.input_arg))
         self.outputs = tuple(map(_argument, proto.output_arg))
+        self.has_list_output = any(argument.is_list for argument in self.outputs)
         self.kinds: dict[str, str] = {attr.name: attr.type for attr in proto.attr}
         self.function_attrs = [name for name, kind in self.kinds.items() if attr_values.element_kind(kind) == "func"]
         self.defaults = {
@@ -235,6 +236,8 @@ class Call:
         arguments = self.definition.outputs
         if len(arguments) == 1:
             return list(outputs) if arguments[0].is_list else outputs[0]
+        if not self.definition.has_list_output:
+            return self.definition.result_type(*outputs)
         results, start = [], 0
         for argument, length in zip(arguments, self.output_lengths, strict=True):
             results.append(list(outputs[start : start + length]) if argument.is_list else outputs[start])
