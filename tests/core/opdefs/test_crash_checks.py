@@ -163,6 +163,7 @@ RUN = {
         lambda rank: ops.conjugate_transpose(np.full([2] * rank, "a"), list(range(rank))[::-1]), 1, 2
     ),
     "RFFT fft_length": (lambda size: ops.rfft(ones(size), [0]), 4, 0),
+    "RFFT samples": (lambda size: ops.rfft(ones(size), [4]), 0, 4),
     "RFFT2D fft_length": (lambda lengths: ops.rfft2d(ones(2, 2), lengths), [0, 0], [0, 2]),
     "IRFFT3D fft_length": (lambda last: ops.irfft3d(ones(2, 2, 2, dtype=np.complex64), [2, 2, last]), 0, 2),
     "FusedPadConv2D input": (

@@ -110,6 +110,12 @@ def _has_fft_length(inputs: Sequence[Described], _: _Attr) -> bool:
     return _known_numbers(lengths)[-1:] != [0] or 0 in (signal.static_shape or ())
 
 
+def _has_samples(inputs: Sequence[Described], _: _Attr) -> bool:
+    """The kernels leave their result unwritten if the input is empty."""
+    shape, lengths = inputs[0].static_shape or (), _known_numbers(inputs[1])
+    return not lengths or 0 in lengths or 0 not in shape or 0 in shape[: -len(lengths)]
+
+
 def _not_negative(place: int) -> _Test:
     return lambda inputs, _: min(_known_numbers(inputs[place]), default=0) >= 0
 
@@ -145,6 +151,7 @@ _INPUT_RULES = [
     _Rule("SplitV", "int32 or int64 sizes", lambda xs, _: xs[1].is_tensor, lambda a: a("Tlen") is dtypes.int8),
     _Rule("ConjugateTranspose", "strings of rank 2 or more", _rank(_SEVERAL, 0), lambda a: a("T") is dtypes.string),
     _Rule("I?RFFT([23]D)?", "an `fft_length` that does not end in 0", _has_fft_length),
+    _Rule("I?RFFT([23]D)?", "some samples to transform", _has_samples),
     _Rule("FusedPadConv2D", "an `input` of rank 4", _rank([4], 0)),
     _Rule("LSTMBlockCell(Grad)?", "matrices as `x`, `cs_prev`, `h_prev` and `w`", _rank(_SEVERAL, slice(4))),
     _Rule("LSTMBlockCell(Grad)?", "a vector as `b`", _rank(_SOME, 7)),
