@@ -1,6 +1,5 @@
 """Shapes, nested structures, static values and summaries."""
 
-import functools
 import tempfile
 from collections.abc import Callable
 from typing import Any
@@ -19,17 +18,14 @@ class Inputs:
         self.number, self.words = make(np.array(0.5, np.float32)), make(np.full(side, b"word", object))
         self.nested = {f"layer{number}": (self.x, [self.x, self.x]) for number in range(side)}
         self.leaves = [self.x] * (3 * side)
-        self.proto = None
-
-
-@functools.cache
-def writer(tf: Any, is_eager: bool) -> Any:
-    return tf.summary.create_file_writer(_LOGS.name)
+        self.proto: Any = None
+        self.writer: Any = None
 
 
 def summary(kind: str, data: str) -> Case:
     def write(tf: Any, i: Inputs) -> Any:
-        with writer(tf, tf.executing_eagerly()).as_default():
+        i.writer = i.writer or tf.summary.create_file_writer(_LOGS.name)
+        with i.writer.as_default():
             return getattr(tf.summary, kind)(kind, getattr(i, data), 1)
 
     return write

@@ -13,9 +13,6 @@ from .examples import Features as Features
 from .examples import FloatList as FloatList
 from .examples import Int64List as Int64List
 from .examples import SequenceExample as SequenceExample
-from .global_step import create_global_step as create_global_step
-from .global_step import get_global_step as get_global_step
-from .global_step import get_or_create_global_step as get_or_create_global_step
 from .meta_graphs import export_meta_graph as export_meta_graph
 from .moving_averages import ExponentialMovingAverage as ExponentialMovingAverage
 from .optimizer import Optimizer as Optimizer
@@ -27,3 +24,6 @@ from .shared import get_checkpoint_state as get_checkpoint_state
 from .shared import latest_checkpoint as latest_checkpoint
 from .shared import list_variables as list_variables
 from .shared import load_checkpoint as load_checkpoint
+from .step_counter import create_global_step as create_global_step
+from .step_counter import get_global_step as get_global_step
+from .step_counter import get_or_create_global_step as get_or_create_global_step
