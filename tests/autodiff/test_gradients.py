@@ -44,11 +44,11 @@ def test_a_variable_sums_over_its_reads(session):
 
 def test_an_op_without_a_rule_is_named_and_the_graph_stays_usable(session):
     x = tf.constant([0.5])
-    with pytest.raises(LookupError, match="Zeta has no gradient"):
-        tf.gradients(tf.ops.zeta(x + 2, x), x)
+    with pytest.raises(LookupError, match="LinSpace has no gradient"):
+        tf.gradients(tf.ops.lin_space(x[0], 2.0, 3), x)
     with pytest.raises(LookupError, match="not today"):
         tf.gradients(tf.ops.prevent_gradient(x, "not today"), x)
-    assert session.run(tf.gradients(x * tf.ops.zeta([2.0], [1.0]), x))[0] == pytest.approx(np.pi**2 / 6)
+    assert session.run(tf.gradients(x * tf.ops.lin_space(1.0, 2.0, 3), x))[0] == 4.5
 
 
 def test_inputs_of_another_graph_are_refused():
@@ -59,15 +59,15 @@ def test_inputs_of_another_graph_are_refused():
 
 
 def test_a_rule_can_be_registered(session, monkeypatch):
-    monkeypatch.setitem(RULES, "Dawsn", None)  # so that the rule is removed afterwards
+    monkeypatch.setitem(RULES, "Dawsn", None)  # so that the built-in rule is back afterwards
 
     @tf.autodiff.register("Dawsn")
-    def dawson(op, grad):
-        return grad * (1 - 2 * op.inputs[0] * op.outputs[0])
+    def doubled(op, grad):
+        return 2 * grad * (1 - 2 * op.inputs[0] * op.outputs[0])
 
     x = tf.constant(0.0)
     assert "Dawsn" in tf.autodiff.differentiable_ops()
-    assert session.run(tf.gradients(tf.ops.dawsn(x) * 3, x)) == [3]
+    assert session.run(tf.gradients(tf.ops.dawsn(x) * 3, x)) == [6]
 
 
 @tf.custom_gradient
