@@ -16,7 +16,7 @@ OWN_MEANINGS = ("distribute", "random", "sparse", "summary", "train")
 
 def namespaces() -> Iterator[tuple[str, Any]]:
     yield "tf", tf_cffi
-    for name in tf_cffi.__all__:
+    for name in dir(tf_cffi):
         if name not in OWN_NAMESPACES and inspect.ismodule(module := getattr(tf_cffi, name)):
             yield f"tf.{name}", module
 
@@ -28,8 +28,7 @@ def reach(root: Any, dotted: str) -> Any:
 
 
 def public(namespace: Any) -> list[str]:
-    names = namespace.__all__ if namespace is tf_cffi else dir(namespace)
-    return [name for name in names if not name.startswith("_")]
+    return [name for name in dir(namespace) if not name.startswith("_")]
 
 
 def is_op(name: str) -> bool:

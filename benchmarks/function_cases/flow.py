@@ -1,27 +1,31 @@
 """TensorArray, folds, `case` and `recompute_grad`."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
+
+from . import Case
 
 
 class Inputs:
-    def __init__(self, make, side):
+    def __init__(self, make: Callable[[Any], Any], side: int) -> None:
         self.x = make(np.random.default_rng(0).random((8, side * side), np.float32))
         self.yes, self.no = make(np.array(True)), make(np.array(False))
 
 
-def filled(tf, a):
+def filled(tf: Any, a: Inputs) -> Any:
     return tf.TensorArray(tf.float32, 8).unstack(a.x)
 
 
-def copied_in_a_loop(tf, a):
+def copied_in_a_loop(tf: Any, a: Inputs) -> Any:
     rows = filled(tf, a)
     start = [0, a.yes, tf.TensorArray(tf.float32, 8)]
-    return tf.while_loop(lambda i, *_: i < 8, lambda i, b, out: (i + 1, b, out.write(i, rows.read(i))), start)[
-        2
-    ].stack()
+    *_, copy = tf.while_loop(lambda i, *_: i < 8, lambda i, b, out: (i + 1, b, out.write(i, rows.read(i))), start)
+    return copy.stack()
 
 
-CASES = {
+CASES: dict[str, Case] = {
     "TensorArray.write": lambda tf, a: tf.TensorArray(tf.float32, 2).write(0, a.x).write(1, a.x).stack(),
     "TensorArray.gather": lambda tf, a: filled(tf, a).gather([3, 1]),
     "TensorArray.concat": lambda tf, a: filled(tf, a).concat(),

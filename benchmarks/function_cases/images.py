@@ -1,12 +1,15 @@
 """`tf.image`."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from . import Case
 
 
 class Inputs:
-    def __init__(self, make, side):
+    def __init__(self, make: Callable[[Any], Any], side: int) -> None:
         random, side = np.random.default_rng(0), max(side, 12)
         pixels = random.random((side, side, 3), np.float32)
         self.side, self.half = side, side // 2
@@ -17,16 +20,19 @@ class Inputs:
         self.owners, self.colors = make(np.zeros(side, np.int32)), make(np.ones((1, 4), np.float32))
         self.batch_boxes = make(np.stack([corners, corners]))
         self.class_boxes, self.class_scores = make(corners[None, :, None]), make(pixels[None, 0])
-        self.files = {}
+        self.files: dict[str, Any] = {}
 
-    def file(self, tf, codec):
+    def file(self, tf: Any, codec: str) -> Any:
         if codec not in self.files:
             self.files[codec] = getattr(tf.image, codec)(self.bytes)
         return self.files[codec]
 
 
-def _of(names: str, arguments) -> dict[str, Case]:
-    return {name: lambda tf, x, name=name: getattr(tf.image, name)(*arguments(x)) for name in names.split()}
+def _of(names: str, arguments: Callable[[Inputs], Any]) -> dict[str, Case]:
+    def case(name: str) -> Case:
+        return lambda tf, x: getattr(tf.image, name)(*arguments(x))
+
+    return {name: case(name) for name in names.split()}
 
 
 def _resize(method: str, antialias: bool = False) -> Case:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,7 @@ from .creation import constant
 _FOLDED = frozenset(
     "Cast Concat ConcatV2 Equal Fill GreaterEqual Identity Pack Range Split StopGradient Unpack".split()  # noqa: SIM905
 )
-_FROM_SHAPE = {"Shape": tuple, "Size": math.prod, "Rank": len}
+_FROM_SHAPE: dict[str, Callable[[Any], Any]] = {"Shape": tuple, "Size": math.prod, "Rank": len}
 
 
 def executing_eagerly() -> bool:
@@ -71,10 +72,12 @@ def get_static_value(tensor: TensorLike, partial: bool = False) -> Any:
     With `partial`, a stack of known and unknown values has None for the unknown ones. Runs refuse to feed a tensor
     whose value has been given out, if ops were added after that.
     """
+    if type(tensor) is Tensor:
+        return tensor.numpy()
     if not isinstance(tensor, Operand):
         return tensor
     if not isinstance(tensor, Output):
-        return tensor.numpy() if tensor.target.is_eager and (tensor.is_tensor or not scopes.body.get()) else None
+        return None
     found: dict[Output, Array | None] = {}
     value = _fold(tensor, found)
     if value is None and partial and tensor.op.type == "Pack" and tensor.op.get_attr("axis") == 0:

@@ -34,6 +34,12 @@ def as_shape(value: Any) -> Shape:
         return None
     if isinstance(value, CheckedShape):
         return value.static
+    if type(value) in (list, tuple) and len(value) <= 4:  # so few that the usual sizes cannot overflow
+        for size in value:
+            if size is not None and not (type(size) is int and 0 <= size < 2**15):
+                break
+        else:
+            return tuple(value)
     if hasattr(value, "unknown_rank"):
         value = from_proto(value)
         return None if value is None else as_shape(value)
@@ -82,7 +88,10 @@ def compatible(first: Shape, second: Shape) -> bool:
         return True
     if len(first) != len(second):
         return False
-    return all(a == b or a is None or b is None for a, b in zip(first, second, strict=True))
+    for a, b in zip(first, second, strict=False):  # noqa: SIM110  (a generator would take twice as long)
+        if a != b and a is not None and b is not None:
+            return False
+    return True
 
 
 def common(shapes: Sequence[Shape]) -> Shape:

@@ -95,7 +95,7 @@ class EagerTarget(EagerContext):
             tensor = _new(Tensor)
             tensor._handle, tensor.dtype, tensor._shape = _own_result(handle, _delete), dtype, None
             return (tensor,)
-        enums = [dtype.enum for dtype in call.output_dtypes] if call.output_dtypes else ()
+        enums = call.output_enums
         outputs = ffi.new(_HANDLES, len(enums) + 1)
         if not _execute_all(context, call.eager, handles, len(handles), device, is_fixed, outputs, enums, len(enums)):
             raise _failure(call)
@@ -165,7 +165,7 @@ class Tensor(Operand):
         handle = lib.tfc_new_handle(dtype.enum, array.shape, array.ndim, ffi.from_buffer(array), array.nbytes)
         if not handle:
             raise MemoryError(f"Cannot allocate a {dtype.name} tensor of shape {array.shape}")
-        self._handle, self.dtype, self._shape = own(handle, lib.TFE_DeleteTensorHandle), dtype, array.shape
+        self._handle, self.dtype, self._shape = _own_result(handle, _delete), dtype, array.shape
 
     @classmethod
     def _of_array(cls, array: Array, dtype: DType) -> Tensor:
@@ -176,8 +176,8 @@ class Tensor(Operand):
 
     @classmethod
     def _of_handle(cls, handle: Pointer, dtype: DType) -> Tensor:
-        self = cls.__new__(cls)
-        self._handle, self.dtype, self._shape = own(handle, lib.TFE_DeleteTensorHandle), dtype, None
+        self = _new(cls)
+        self._handle, self.dtype, self._shape = _own_result(handle, _delete), dtype, None
         return self
 
     @classmethod

@@ -143,11 +143,15 @@ class TensorShape(ShapeMethods, tuple[int | None, ...]):
     __slots__ = ()
 
     def __new__(cls, dims: ShapeLike) -> TensorShape:
-        return _tuple_shape(as_shape(dims))
+        sizes = as_shape(dims)
+        return _UNKNOWN_RANK if sizes is None else _new_tuple(TensorShape, sizes)
 
     @property
     def static(self) -> Shape:
-        return tuple.__getitem__(self, _WHOLE)
+        return tuple(self)
+
+    def as_list(self) -> list[int | None]:
+        return [*self]
 
     def _like(self, shape: ShapeLike) -> Any:
         return TensorShape(shape)
@@ -193,14 +197,10 @@ class _UnknownRank(TensorShape):
         return "<unknown>"
 
 
-_WHOLE = slice(None)
-_UNKNOWN_RANK = tuple.__new__(_UnknownRank)
-
-
-def _tuple_shape(shape: Shape) -> TensorShape:
-    return _UNKNOWN_RANK if shape is None else tuple.__new__(TensorShape, shape)
+_new_tuple = tuple.__new__
+_UNKNOWN_RANK = _new_tuple(_UnknownRank)
 
 
 def public_shape(shape: Shape) -> TensorShape:
     """What a program gets as the `shape` of anything."""
-    return _tuple_shape(shape)
+    return _UNKNOWN_RANK if shape is None else _new_tuple(TensorShape, shape)

@@ -165,6 +165,7 @@ class Call:
         self.check_inputs = crash_checks.inputs_check(self.type, self.attrs)
         groups = [self._dtypes_of(argument) for argument in definition.outputs]
         self.output_dtypes = [dtype for group in groups for dtype in group]
+        self.output_enums = [dtype.enum for dtype in self.output_dtypes]
         self.output_lengths = [len(group) for group in groups]
         self.has_one_output = len(groups) == 1 and not definition.outputs[0].is_list
         self.is_function = False
@@ -237,7 +238,7 @@ class Call:
         if len(arguments) == 1:
             return list(outputs) if arguments[0].is_list else outputs[0]
         if not self.definition.has_list_output:
-            return self.definition.result_type(*outputs)
+            return tuple.__new__(self.definition.result_type, outputs)
         results, start = [], 0
         for argument, length in zip(arguments, self.output_lengths, strict=True):
             results.append(list(outputs[start : start + length]) if argument.is_list else outputs[start])

@@ -6,6 +6,7 @@ the whole of any small value, such as an axis or a factor.
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,6 +19,7 @@ from .target import Input, Target, TensorLike
 _MAX_ENTRIES = 2048
 _SMALL = 8
 _NUMBERS, _SEQUENCES = frozenset({int, float, bool}), frozenset({list, tuple})
+_dtype_of = operator.attrgetter("dtype")
 
 
 class Entry:
@@ -38,7 +40,8 @@ def describe(value: TensorLike, key: list[Any], given: list[Any]) -> bool:
     """Adds an input to a key and to the flat inputs, there as None if the key says all. False if it has no key."""
     kind = type(value)
     if kind in _SEQUENCES and _is_tensor_list(value):
-        key += [len(value), *[item.dtype for item in value]]
+        key.append(len(value))
+        key += map(_dtype_of, value)
         given += value
     elif kind in _NUMBERS or (kind in _SEQUENCES and _is_small(value)):
         key.append(repr(value))  # unlike the value, this tells 1 from 1.0 and 0.0 from -0.0

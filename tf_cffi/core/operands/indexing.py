@@ -176,7 +176,7 @@ def _select(x: Operand, items: list[_Item], position: int) -> Operand:
     if _is_mask(index):
         result, new_axes = masked(x, _near(x, index), axis), 1
     else:
-        result, new_axes = _gather(x, _from_the_start(index, x, axis), axis), len(shape_of(index))
+        result, new_axes = _gather(x, _from_the_start(index, x, axis), axis), len(shape_of(index) or ())
 
     # NumPy counts ints as array indices here, and puts the new axes first if anything stands between them.
     picking = [place for place, item in enumerate(items) if item is not Ellipsis and not _keeps_axis(item)]
