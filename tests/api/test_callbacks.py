@@ -96,7 +96,7 @@ def test_the_results_have_the_structure_of_tout(session, callback):
     assert seen == [7]
     assert session.run([call(lambda: 1, [], tf.int64), call(lambda: 2, [], [tf.float32])]) == [1, [2]]
     assert call(lambda: 1, [], tf.int32).shape.rank is None
-    assert session.run(call(Tout=tf.int32)(lambda x, y: x + y)(1, 2)) == 3
+    assert session.run(call(Tout=tf.int32)(lambda x, y: x + y["key"])(1, y={"key": 2})) == 3
 
 
 @BOTH

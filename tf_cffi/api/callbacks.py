@@ -10,7 +10,7 @@ from typing import Any, cast
 import numpy as np
 
 from .. import errors
-from ..core import dtypes, shapes
+from ..core import dtypes, nest, shapes
 from ..core.arrays import Array, as_array, first_leaf
 from ..core.buffers import unwrap_scalar
 from ..core.dtypes import DType
@@ -148,7 +148,18 @@ def as_decorator(call: Callable[..., Any], func: Callable[..., Any] | None, **op
     """What `call` gives without inputs: a function that takes them or, without `func` too, a decorator."""
 
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
-        return functools.wraps(function)(lambda *inputs: call(function, inputs, **options))
+        @functools.wraps(function)
+        def decorated(*args: Any, **kwargs: Any) -> Any:
+            structure = nest.map_structure(lambda _: None, (args, kwargs))
+
+            @functools.wraps(function)
+            def on_leaves(*leaves: Any) -> Any:
+                positional, named = nest.pack(structure, leaves)
+                return function(*positional, **named)
+
+            return call(on_leaves, nest.flatten((args, kwargs)), **options)
+
+        return decorated
 
     return decorate if func is None else decorate(func)
 
