@@ -224,3 +224,12 @@ def test_pickles(at_once):
     x, rows = pickle.loads(pickle.dumps([tf.SparseTensor(*VALUE), tf.RaggedTensor(*RAGGED)]))
     assert (dense(x), rows.to_list()) == (DENSE.tolist(), ROWS)
     assert pickle.loads(b"ctf_cffi.models.composite\nSparseValue\n.") is tf.SparseValue
+
+
+@pytest.mark.parametrize("splits", [[0, 2**40], [0, 3, 2], [1, 2], []])
+def test_bad_row_splits_are_refused_wherever_arrays_become_ragged(splits):
+    value = tf.RaggedValue(np.float32([1, 2]), np.int64(splits))
+    traced = tf.function(lambda rows: rows.to_tensor(), [tf.RaggedTensorSpec([None, None], tf.float32)])
+    for use in (lambda value: tf.RaggedTensor(*value), tf.data.Dataset.from_tensors, traced):
+        with pytest.raises(ValueError, match="row splits"):
+            use(value)

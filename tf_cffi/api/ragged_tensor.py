@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -11,7 +10,7 @@ import numpy as np
 
 from .. import ops
 from ..core import dtypes, shapes
-from ..core.composite_values import RaggedValue
+from ..core.composite_values import RaggedValue, check_row_splits
 from ..core.dtypes import DType, DTypeLike
 from ..core.opdefs import traits
 from ..core.opdefs.attrs import Attrs
@@ -43,7 +42,9 @@ class RaggedTensor(CompositeArray):
     row_splits: Operand
 
     def __init__(self, values: TensorLike, row_splits: TensorLike) -> None:
-        """It trusts the elements of `row_splits`, which `from_row_splits` checks."""
+        """It trusts a tensor of `row_splits`, which `from_row_splits` checks."""
+        if not operands_in([row_splits]):
+            check_row_splits(row_splits, values)
         if isinstance(values, RaggedValue):
             values = RaggedTensor(*values)
         self.values = values if isinstance(values, RaggedTensor) else convert(values, near=[row_splits])
@@ -56,7 +57,7 @@ class RaggedTensor(CompositeArray):
     def from_row_splits(
         cls, values: TensorLike, row_splits: TensorLike, name: str | None = None, validate: bool = True
     ) -> RaggedTensor:
-        rows = cls(values, row_splits)
+        rows = cls(values, _partition(row_splits, values))
         if not validate:
             return rows
         splits, count = rows.row_splits, _row_count(rows.values, rows.row_splits.dtype)
@@ -194,12 +195,6 @@ class RaggedTensor(CompositeArray):
     def as_value(self) -> RaggedValue:
         values = self.values
         return RaggedValue(values.as_value() if isinstance(values, RaggedTensor) else values, self.row_splits)
-
-    def require_fit(self, fed: Sequence[TensorLike]) -> None:
-        for values, splits in itertools.pairwise(fed):
-            count, splits = len(values) - (values is not fed[0]), np.ravel(splits)
-            if not (splits.size and splits[0] == 0 and splits[-1] == count and (splits[:-1] <= splits[1:]).all()):
-                raise ValueError(f"The row splits for {self!r} have to rise from 0 to {count}, unlike {splits}")
 
     def as_input(self, as_handle: bool) -> Operand:
         raise TypeError(f"{self!r} cannot stand for a dense tensor: use its `to_tensor()`, or its `values`")

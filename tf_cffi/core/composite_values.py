@@ -27,6 +27,16 @@ class RaggedValue(NamedTuple):
         return [items[start:end] for start, end in zip(self.row_splits[:-1], self.row_splits[1:], strict=True)]
 
 
+def check_row_splits(row_splits: Any, values: Any) -> None:
+    """Refuses arrays of splits that do not cut up the values, since kernels abort on some. Tensors pass unseen."""
+    rows = values.row_splits if hasattr(values, "row_splits") else values
+    if any(hasattr(part, "target") for part in (rows, row_splits)) or not (_is_row(rows) and _is_row(row_splits)):
+        return
+    splits, count = np.asarray(row_splits), len(rows) - (rows is not values)
+    if splits.ndim != 1 or not splits.size or splits[0] != 0 or splits[-1] != count or (splits[1:] < splits[:-1]).any():
+        raise ValueError(f"The row splits have to rise from 0 to the number of values, {count}, unlike {splits}")
+
+
 def _is_row(value: object) -> bool:
     return type(value) in (list, tuple) or (isinstance(value, np.ndarray) and value.ndim > 0)
 
@@ -53,6 +63,7 @@ def parts_like(template: object, value: Any, key: object) -> Sequence[Any]:
             if not (_is_row(value) and all(map(_is_row, value))):
                 raise TypeError(f"The input {key!r} is ragged: give a list of rows or a RaggedValue")
             value = RaggedValue([item for row in value for item in row], np.cumsum([0, *map(len, value)]))
+        check_row_splits(value.row_splits, value.values)
         return [*parts_like(template.values, value.values, key), value.row_splits]
     if isinstance(template, tuple):
         if not isinstance(value, tuple | list) or len(value) != len(template):

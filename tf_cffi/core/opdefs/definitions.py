@@ -7,7 +7,7 @@ import functools
 import keyword
 import operator
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -119,7 +119,7 @@ class OpDef:
         return lengths
 
     @functools.cached_property
-    def result_type(self) -> Callable[..., Any]:
+    def result_type(self) -> Any:
         names = [argument.name + "_" * keyword.iskeyword(argument.name) for argument in self.outputs]
         return collections.namedtuple(self.name.lstrip("_"), names, rename=True)
 
@@ -238,7 +238,7 @@ class Call:
         if len(arguments) == 1:
             return list(outputs) if arguments[0].is_list else outputs[0]
         if not self.definition.has_list_output:
-            return tuple.__new__(self.definition.result_type, outputs)
+            return self.definition.result_type._make(outputs)
         results, start = [], 0
         for argument, length in zip(arguments, self.output_lengths, strict=True):
             results.append(list(outputs[start : start + length]) if argument.is_list else outputs[start])
