@@ -14,8 +14,8 @@ def add(names, **options):
 
 
 def is_documented(aspect, call, ours, theirs):
-    if aspect == "gradient" and theirs.gradients == [None] and call.inputs[0].dtype == "float16":
-        return isinstance(ours.gradients, list)  # bicubic resizing
+    if has_a_gradient_only_here(aspect, call, ours, theirs) and call.inputs[0].dtype == "float16":
+        return "bicubic" in [argument for argument in call.arguments if isinstance(argument, str)]
     if aspect == "gradient" and isinstance(ours.gradients, list) and call.inputs[0].dtype == "float64":
         pairs = zip(ours.gradients, theirs.gradients, strict=True)  # both computed these in float32
         return all(a is b if a is None or b is None else np.allclose(a, b, 1e-5, 1e-5) for a, b in pairs)
@@ -25,7 +25,7 @@ def is_documented(aspect, call, ours, theirs):
 
 
 def has_a_gradient_only_here(aspect, call, ours, theirs):
-    return aspect == "gradient" and theirs.gradients == [None] and isinstance(ours.gradients, list)
+    return aspect == "gradient" and theirs.gradients[0] is None and isinstance(ours.gradients, list)
 
 
 def pixels(draw, shape, dtype=PIXELS):
@@ -49,6 +49,10 @@ def ranked(draw, **options):
     return x
 
 
+def is_sized(x):
+    return x.static_shape == list(x.shape)
+
+
 def length(draw, low=1, high=14):
     return draw.maybe_fed(draw.integer(low, high) if draw.flag(0.97) else low - 1)
 
@@ -65,7 +69,10 @@ def resize(draw):
 
 @add("resize_with_pad")
 def resize_with_pad(draw):
-    return Call(ranked(draw), length(draw), length(draw), draw.choice(*METHODS), draw.flag())
+    x = ranked(draw)
+    # With an unknown size, the official rounding is the same only for divisors with an exact reciprocal.
+    target = [length(draw) if is_sized(x) else draw.choice(4, 8, 16, draw.fed(11, "int32")) for _ in range(2)]
+    return Call(x, *target, draw.choice(*METHODS), draw.flag())
 
 
 @add("resize_with_crop_or_pad")
@@ -85,7 +92,9 @@ def pad(draw):
 
 @add("central_crop")
 def central_crop(draw):
-    return Call(ranked(draw), draw.maybe_fed(draw.choice(0.875, 0.5, 0.8, 0.33, 0.6, 0.01, 1.0, 1.5, 0.0), "float32"))
+    x = ranked(draw)
+    inexact = (0.8, 0.6, 0.9) if is_sized(x) else ()  # with an unknown size, officially rounded to float32
+    return Call(x, draw.maybe_fed(draw.choice(0.875, 0.5, 0.33, 0.01, 1.0, 1.5, 0.0, *inexact), "float32"))
 
 
 @add("flip_left_right flip_up_down transpose total_variation")
