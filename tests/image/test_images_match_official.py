@@ -136,8 +136,8 @@ def conversion(draw):
     if "float16" in (source, target) and {source, target} & {*INTEGERS} - {"uint8", "int8", "int16"}:
         source = target = "float32"  # officially infinite
     values, saturate = pixels(draw, draw.shape(), source), draw.flag()
+    saturate = saturate and not target.endswith("int64")  # officially these overflow all the same
     if source in FLOATS:
-        saturate = saturate and not target.endswith("int64")  # officially these overflow all the same
         values = (values * 3 - 1 if saturate else values * 0.9).astype(source)
     return Call(draw.fed(values), target, saturate)
 
