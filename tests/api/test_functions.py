@@ -375,3 +375,16 @@ def test_mistakes_are_named(case, arguments):
 def test_a_sparse_gradient_stays_sparse(session, change, rows):
     changed = change(tf.IndexedSlices([[3.0, 0.0], [0.0, 4.0]], [7, 7], [9, 2]))
     assert [part.tolist() for part in session.run([changed.values, changed.indices])] == [rows, [7, 7]]
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize("perm", [[1, 0, 2], [2, 0, 1], [0, 1, 2], None])
+def test_a_large_transposition_keeps_every_bit_and_its_gradient(perm):
+    random = np.random.default_rng(0)
+    values = random.choice(np.float32([0, -0.0, 1e-42, -np.inf, np.nan, 1.5]), (160, 150, 3))
+    x = tf.Tensor(values)
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        y = tf.transpose(x, perm)
+    assert y.numpy().tobytes() == values.transpose(perm).tobytes()
+    assert tape.gradient(y, x, y).numpy().tobytes() == values.tobytes()

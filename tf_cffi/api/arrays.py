@@ -16,6 +16,7 @@ from ..core.operands.operand import Operand
 from ..core.operands.target import TensorLike
 from ..core.shapes import is_known, positive_axis
 from ..dispatch import constant, peek_constant
+from . import onednn_kernels
 from .arguments import are_ints, as_operand, either, named, required, static_axes
 from .sparse_tensor import SparseTensor
 
@@ -82,6 +83,8 @@ def transpose(
         if (known < -known.size).any():
             raise ValueError(f"{known.tolist()} is not an order of {known.size} axes")
         perm = perm % known.size if isinstance(perm, Operand) else [axis % known.size for axis in perm]
+    if a.is_tensor and (result := onednn_kernels.transpose(a, perm)) is not None:
+        return result
     return (ops.conjugate_transpose if conjugate and a.dtype.is_complex else ops.transpose)(a, perm, name)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 
 from .. import ops
+from ..api import arrays
 from ..api.arguments import named
 from ..control.branches import switch_case
 from ..core import shapes
@@ -30,7 +31,7 @@ def transpose(image: TensorLike, name: str | None = None) -> Operand:
     if image.static_shape is None:
         batch_axes = ops.rank(image) - 3
         return ops.transpose(image, ops.concat_v2([ops.range(0, batch_axes, 1), batch_axes + [1, 0, 2]], 0), name)  # noqa: RUF005
-    return ops.transpose(image, [1, 0, 2] if len(image.static_shape) == 3 else [0, 2, 1, 3], name)
+    return arrays.transpose(image, [1, 0, 2] if len(image.static_shape) == 3 else [0, 2, 1, 3], name)
 
 
 def rot90(image: TensorLike, k: TensorLike = 1, name: str | None = None) -> Operand:

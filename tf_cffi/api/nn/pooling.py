@@ -13,8 +13,8 @@ from ...core.operands.indexing import dimensions
 from ...core.operands.operand import Operand
 from ...core.operands.target import TensorLike
 from ...dispatch import Results, apply, convert
+from .. import onednn_kernels
 from ..arguments import either, named, required
-from . import onednn_pooling
 from .windows import (
     Padding,
     Window,
@@ -63,7 +63,7 @@ def _pooled(
             and any(step > size + 1 for size, step in zip(sizes, steps, strict=True))
         ):
             return _far_apart(op_type, of_rank(convert(batch), 5), sizes, steps, name)
-        if op_type == "MaxPool" and (maxima := onednn_pooling.max_pool(batch, sizes, steps, mode)) is not None:
+        if op_type == "MaxPool" and (maxima := onednn_kernels.max_pool(batch, sizes, steps, mode)) is not None:
             return maxima
         return apply(op_type if spatial_rank < 3 else f"{op_type}3D", (batch,), attrs, name)
 
