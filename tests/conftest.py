@@ -6,6 +6,7 @@ from helpers.support import tensorflow_folder
 from hypothesis import HealthCheck, settings
 
 import tf_cffi as tf
+from tf_cffi.core.tensor_shape import DimensionShape
 
 settings.register_profile(
     "repeatable",
@@ -21,6 +22,7 @@ settings.load_profile("repeatable")
 @pytest.fixture(autouse=True)
 def fresh_default_graph():
     tf.reset_default_graph()
+    DimensionShape.is_default = False
 
 
 @pytest.fixture

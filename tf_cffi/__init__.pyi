@@ -1,5 +1,6 @@
 # The public names, for editors and for the lazy loader in `__init__.py` alike. It cannot rename them.
 from . import autodiff as autodiff
+from . import compat as compat
 from . import data as data
 from . import distribute as distribute
 from . import errors as errors

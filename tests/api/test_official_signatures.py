@@ -10,7 +10,9 @@ import pytest
 
 import tf_cffi as tf
 
-NAMESPACES = [name for name in tf.__all__ if name not in ("ops", "autodiff") and inspect.ismodule(getattr(tf, name))]
+NAMESPACES = [
+    name for name in tf.__all__ if name not in ("ops", "autodiff", "compat") and inspect.ismodule(getattr(tf, name))
+]
 # These follow TensorFlow 2, defaults included. All other names follow `tf.compat.v1`.
 SECOND_DIALECT = {
     f"{namespace}.{name}".removeprefix("tf.")

@@ -10,7 +10,7 @@ from pathlib import PurePath
 PACKAGE = "tf_cffi"
 # From the top. Parts of one layer may use each other, in one direction. "*" stands for every part not named.
 LAYERS = [
-    "cli __main__",
+    "cli __main__ compat",
     "models train data distribute",
     "summary",
     "io",
@@ -28,6 +28,8 @@ LAYERS = [
     "errors namespaces",
 ]
 CORE_LAYERS = ["session", "graph", "tensor item_source checkpoint_reader", "eager", "operands", "opdefs", "*", "native"]
+APPLICATIONS = ("compat", "serving")  # they stand on the public names
+LAUNCHER = "tf_cffi.compat.v1.__main__"  # runs the user's program
 KERAS_PROGRAM = "tf_cffi.models.keras.export"  # runs in a process of its own, and no module may import it
 IMPORTERS = {"import_module", "__import__", "exec_module", "run_module", "resolve_name", "lazy_loader"}
 C_PACKAGES = {"_tf_cffi", "cffi", "ctypes"}
@@ -145,6 +147,8 @@ def parts_without_a_layer(modules):
 def upward_imports(modules):
     """Wherever they stand: in a function and under TYPE_CHECKING too. A package's own namespace is above its parts."""
     for module, imported, here, there, layers in _crossings(modules):
+        if not there and here in APPLICATIONS:
+            continue
         if here and (not there or (_depth(there, layers) or 0) < (_depth(here, layers) or 0)):
             yield module.report(imported.node, f"imports {imported.dotted} from a layer above")
 
@@ -172,7 +176,7 @@ def imports_by_string(modules):
     """A lazy namespace may: its stub says what it loads, and the other checks read that."""
     lazy = {module.name for module in modules.values() if module.is_stub and module.name == module.folder}
     for module in modules.values():
-        if module.name not in (*lazy, f"{PACKAGE}.namespaces"):
+        if module.name not in (*lazy, f"{PACKAGE}.namespaces", LAUNCHER):
             uses = [(node, name) for node, _, name in module.attributes()]
             uses += [(node, node.id) for node in module.nodes if isinstance(node, ast.Name)]
             uses += [(each.node, name) for each in module.imports for name in each.dotted.split(".")]

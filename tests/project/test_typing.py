@@ -32,6 +32,8 @@ def test_prompts_complete_names_that_are_not_loaded_yet():
 
 def test_the_reference_has_every_public_name():
     code_spans = " ".join(re.findall(r"`([^`\n]+)`", (ROOT / "docs" / "api.md").read_text()))
-    modules = [value for name in tf.__all__ if name != "ops" and inspect.ismodule(value := getattr(tf, name))]
+    modules = [
+        value for name in tf.__all__ if name not in ("ops", "compat") and inspect.ismodule(value := getattr(tf, name))
+    ]
     public = {name for module in [tf, *modules] for name in getattr(module, "__all__", ())}
     assert public - set(re.findall(r"\w+", code_spans)) == set()

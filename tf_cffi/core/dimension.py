@@ -2,22 +2,41 @@
 
 from __future__ import annotations
 
+import numbers
 import operator
 from collections.abc import Callable
 from typing import Any
 
+_Method = Callable[["Dimension", Any], Any]
 
-def _arithmetic(compute: Callable[[int, int], int], reflected: bool = False) -> Callable[[Dimension, Any], Any]:
-    def method(self: Dimension, other: Any) -> Any:
-        if not _is_size(other):
+
+def _is_size(value: object) -> bool:
+    return value is None or isinstance(value, Dimension | numbers.Integral)
+
+
+def size_of(dimension: Any) -> int | None:
+    """The size that a Dimension, a whole number or None stands for."""
+    if dimension is None or isinstance(dimension, Dimension):
+        return None if dimension is None else dimension.value
+    if isinstance(dimension, float) and not dimension.is_integer():
+        raise ValueError(f"A dimension is a whole number, not {dimension}")
+    return int(dimension) if isinstance(dimension, float) else operator.index(dimension)
+
+
+def _arithmetic(compute: Callable[[int, int], int]) -> tuple[_Method, _Method]:
+    """An operator and its reflection."""
+
+    def method(first: Any, second: Any) -> Any:
+        if not (_is_size(first) and _is_size(second)):
             return NotImplemented
-        sizes = (self.value, size_of(other))[:: -1 if reflected else 1]
-        return Dimension(None if sizes[0] is None or sizes[1] is None else compute(sizes[0], sizes[1]))
+        left, right = size_of(first), size_of(second)
+        result = None if left is None or right is None else compute(left, right)
+        return result if result is not None and result < 0 else Dimension(result)
 
-    return method
+    return method, lambda second, first: method(first, second)
 
 
-def _comparison(compare: Callable[[int, int], bool]) -> Callable[[Dimension, Any], Any]:
+def _comparison(compare: Callable[[int, int], bool]) -> _Method:
     def method(self: Dimension, other: Any) -> Any:
         if not _is_size(other):
             return NotImplemented
@@ -27,28 +46,24 @@ def _comparison(compare: Callable[[int, int], bool]) -> Callable[[Dimension, Any
     return method
 
 
-def _is_size(value: Any) -> bool:
-    if value is None or isinstance(value, int | Dimension):
-        return True
-    return value.is_integer() if isinstance(value, float) else getattr(value, "ndim", 1) == 0 and value.dtype == int
-
-
-def size_of(dimension: Any) -> int | None:
-    """The size that a Dimension, a whole number or None stands for."""
-    if dimension is None or isinstance(dimension, Dimension):
-        return None if dimension is None else dimension.value
-    return int(dimension) if isinstance(dimension, float) and dimension.is_integer() else operator.index(dimension)
-
-
 class Dimension:
-    """A size, whose `value` is None if it is unknown. Arithmetic keeps it unknown, and comparisons then give None."""
+    """A size, whose `value` is None if it is unknown. Arithmetic keeps it unknown, and comparisons then give None.
 
-    __slots__ = ("value",)
+    A known one is also an int, so every function that takes a size takes it.
+    """
 
-    def __init__(self, value: Any) -> None:
-        self.value = size_of(value)
-        if self.value is not None and self.value < 0:
-            raise ValueError(f"A dimension cannot be negative, as {self.value} is")
+    __slots__ = ()
+
+    def __new__(cls, value: Any) -> Dimension:
+        if (size := size_of(value)) is None:
+            return object.__new__(Dimension)
+        if size < 0:
+            raise ValueError(f"A dimension cannot be negative, as {size} is")
+        return int.__new__(_Known, size)
+
+    @property
+    def value(self) -> int | None:
+        return None
 
     def is_compatible_with(self, other: Any) -> bool:
         return self.value is None or size_of(other) in (None, self.value)
@@ -69,7 +84,7 @@ class Dimension:
     def __hash__(self) -> int:
         return hash(self.value)
 
-    def __reduce__(self) -> tuple[type, tuple[int | None]]:
+    def __reduce_ex__(self, protocol: object) -> tuple[type, tuple[int | None]]:
         return Dimension, (self.value,)
 
     def __str__(self) -> str:
@@ -78,11 +93,19 @@ class Dimension:
     def __repr__(self) -> str:
         return f"Dimension({self.value})"
 
-    __add__, __radd__ = _arithmetic(operator.add), _arithmetic(operator.add, True)
-    __sub__, __rsub__ = _arithmetic(operator.sub), _arithmetic(operator.sub, True)
-    __mul__, __rmul__ = _arithmetic(operator.mul), _arithmetic(operator.mul, True)
-    __mod__, __rmod__ = _arithmetic(operator.mod), _arithmetic(operator.mod, True)
-    __floordiv__, __rfloordiv__ = _arithmetic(operator.floordiv), _arithmetic(operator.floordiv, True)
+    __add__, __radd__ = _arithmetic(operator.add)
+    __sub__, __rsub__ = _arithmetic(operator.sub)
+    __mul__, __rmul__ = _arithmetic(operator.mul)
+    __mod__, __rmod__ = _arithmetic(operator.mod)
+    __floordiv__, __rfloordiv__ = _arithmetic(operator.floordiv)
     __eq__, __ne__ = _comparison(operator.eq), _comparison(operator.ne)
     __lt__, __le__ = _comparison(operator.lt), _comparison(operator.le)
     __gt__, __ge__ = _comparison(operator.gt), _comparison(operator.ge)
+
+
+class _Known(Dimension, int):  # type: ignore[misc]
+    __slots__ = ()
+
+    @property
+    def value(self) -> int:
+        return int.__index__(self)

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar, cast
+
+import numpy as np
 
 from . import shapes
 from .dimension import Dimension
@@ -201,6 +203,50 @@ _new_tuple = tuple.__new__
 _UNKNOWN_RANK = _new_tuple(_UnknownRank)
 
 
+class DimensionShape(ShapeMethods):
+    """TensorFlow 1's shape: its items are Dimensions, and it is true if its rank is known.
+
+    It is no tuple, because programs write `"%s" % shape`.
+    """
+
+    __slots__ = ("_static",)
+    is_default: ClassVar[bool] = False  # whether `shape` gives one of these, throughout the process
+
+    def __init__(self, dims: ShapeLike) -> None:
+        self._static = as_shape(dims)
+
+    @property
+    def static(self) -> Shape:
+        return self._static
+
+    def __getitem__(self, key: Any) -> Any:
+        found = super().__getitem__(key)
+        return found if isinstance(key, slice) else Dimension(found)
+
+    def __bool__(self) -> bool:
+        return self._static is not None
+
+    def __len__(self) -> int:
+        return len(self._sizes())
+
+    def __iter__(self) -> Iterator[Dimension]:
+        return map(Dimension, self._sizes())
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        """Of objects, so that `np.prod(shape)` is a Dimension."""
+        return np.array([*self], dtype or object)
+
+    def __str__(self) -> str:
+        if self._static is None:
+            return "<unknown>"
+        return f"({', '.join(map(str, self))}{',' * (len(self) == 1)})"
+
+    def __repr__(self) -> str:
+        return f"TensorShape({self.dims})"
+
+
 def public_shape(shape: Shape) -> TensorShape:
     """What a program gets as the `shape` of anything."""
+    if DimensionShape.is_default:
+        return cast(TensorShape, DimensionShape(shape))
     return _UNKNOWN_RANK if shape is None else _new_tuple(TensorShape, shape)

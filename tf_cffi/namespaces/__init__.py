@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any, NoReturn
 
 import lazy_loader
@@ -21,8 +23,22 @@ def missing(namespace: str) -> Callable[[str], NoReturn]:
     return refuse
 
 
-def lazy(namespace: str, package: str, file: str) -> tuple[Callable[[str], Any], Callable[[], list[str]], list[str]]:
-    """`__getattr__`, `__dir__` and `__all__` for a package whose `__init__.pyi` lists its names."""
-    load, listing, names = lazy_loader.attach_stub(package, file)
-    known, refuse = frozenset(names), missing(namespace)
-    return lambda name: load(name) if name in known else refuse(name), listing, names
+def lazy(
+    namespace: str, package: str, file: str, base: ModuleType | None = None
+) -> tuple[Callable[[str], Any], Callable[[], list[str]], list[str]]:
+    """`__getattr__`, `__dir__` and `__all__` for a package whose `__init__.pyi` lists its names.
+
+    It also has those names of `base` that the stub does not give another meaning.
+    """
+    load, _, own = lazy_loader.attach_stub(package, file)
+    known, inherited, refuse = frozenset(own), frozenset(base.__all__ if base else ()), missing(namespace)
+    names = sorted(known | inherited)
+
+    def find(name: str) -> Any:
+        if name in known:
+            return load(name)
+        if name not in inherited:
+            refuse(name)
+        return vars(sys.modules[package]).setdefault(name, getattr(base, name))
+
+    return find, names.copy, names

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import importlib.util
 import os
 import re
 import sys
@@ -31,9 +30,10 @@ def library_setting(name: str, value: str) -> Iterator[None]:
 
 
 def _candidates() -> Iterator[str]:
-    wheel = importlib.util.find_spec("tensorflow")
-    for folder in (wheel and wheel.submodule_search_locations) or ():
-        yield os.path.join(folder, "libtensorflow_cc.so.2")
+    # Not `find_spec`, which stops at an alias in `sys.modules` or at a program's own folder of that name.
+    for entry in sys.path:
+        if os.path.isdir(folder := os.path.join(os.path.abspath(entry), "tensorflow")):
+            yield os.path.join(folder, "libtensorflow_cc.so.2")
     for prefix in dict.fromkeys(filter(None, (sys.prefix, os.environ.get("CONDA_PREFIX"), "/usr/local"))):
         yield os.path.join(prefix, "lib", _STANDALONE)
     yield _STANDALONE  # wherever the system's loader looks

@@ -1,0 +1,11 @@
+"""TensorFlow 1.15's surface, as thin adapters over the main package.
+
+Each namespace has the names in its `__init__.pyi`, and beyond those the names of its namesake in the main package.
+"""
+
+import tf_cffi as _base
+
+from ...namespaces import lazy as _lazy
+
+__version__ = "1.15.5"  # programs choose their code by it
+__getattr__, __dir__, __all__ = _lazy("tf.compat.v1", __name__, __file__, _base)

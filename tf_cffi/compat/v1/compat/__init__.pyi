@@ -1,0 +1,1 @@
+from .versions import v1 as v1

@@ -1,0 +1,6 @@
+"""`tf.debugging`."""
+
+from .... import debugging as _base
+from ....namespaces import lazy as _lazy
+
+__getattr__, __dir__, __all__ = _lazy("tf.compat.v1.debugging", __name__, __file__, _base)

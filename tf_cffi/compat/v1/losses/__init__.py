@@ -1,0 +1,6 @@
+"""`tf.losses`."""
+
+from .... import losses as _base
+from ....namespaces import lazy as _lazy
+
+__getattr__, __dir__, __all__ = _lazy("tf.compat.v1.losses", __name__, __file__, _base)

@@ -1,0 +1,6 @@
+"""`tf.random`."""
+
+from .... import random as _base
+from ....namespaces import lazy as _lazy
+
+__getattr__, __dir__, __all__ = _lazy("tf.compat.v1.random", __name__, __file__, _base)
