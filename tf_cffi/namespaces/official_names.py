@@ -101,7 +101,6 @@ SUBSTITUTES = {
     "tf.cholesky": "tf.linalg.cholesky",
     "tf.cholesky_solve": "tf.linalg.cholesky_solve",
     "tf.clip_by_average_norm": "",
-    "tf.compat": "",
     "tf.config": "",
     "tf.confusion_matrix": "tf.math.confusion_matrix",
     "tf.container": "",
