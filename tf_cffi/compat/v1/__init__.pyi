@@ -5,6 +5,7 @@ from . import data as data
 from . import debugging as debugging
 from . import image as image
 from . import io as io
+from . import layers as layers
 from . import linalg as linalg
 from . import losses as losses
 from . import math as math

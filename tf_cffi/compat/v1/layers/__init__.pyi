@@ -1,0 +1,2 @@
+from .layer import InputSpec as InputSpec
+from .layer import Layer as Layer
