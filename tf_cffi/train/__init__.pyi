@@ -1,6 +1,8 @@
 from .adam import AdamOptimizer as AdamOptimizer
 from .adam import AdamWOptimizer as AdamWOptimizer
+from .descent import AdadeltaOptimizer as AdadeltaOptimizer
 from .descent import AdagradOptimizer as AdagradOptimizer
+from .descent import FtrlOptimizer as FtrlOptimizer
 from .descent import GradientDescentOptimizer as GradientDescentOptimizer
 from .descent import MomentumOptimizer as MomentumOptimizer
 from .descent import RMSPropOptimizer as RMSPropOptimizer
@@ -19,7 +21,12 @@ from .optimizer import Optimizer as Optimizer
 from .saver import Saver as Saver
 from .saver import import_meta_graph as import_meta_graph
 from .schedules import cosine_decay as cosine_decay
+from .schedules import cosine_decay_restarts as cosine_decay_restarts
 from .schedules import exponential_decay as exponential_decay
+from .schedules import inverse_time_decay as inverse_time_decay
+from .schedules import natural_exp_decay as natural_exp_decay
+from .schedules import piecewise_constant as piecewise_constant
+from .schedules import polynomial_decay as polynomial_decay
 from .shared import get_checkpoint_state as get_checkpoint_state
 from .shared import latest_checkpoint as latest_checkpoint
 from .shared import list_variables as list_variables

@@ -81,7 +81,7 @@ class AdamOptimizer(Optimizer):
         with control_dependencies(stores):
             return self._kernel("ScatterSub", variable, indices, change)
 
-    def _finish(self, variable: Variable, updates: list[Update], settings: Mapping[str, TensorLike]) -> list[Update]:
+    def _end_step(self, variable: Variable, updates: list[Update], settings: Mapping[str, TensorLike]) -> list[Update]:
         powers = self._powers[variable.target]
         following = {key: settings[f"{key}_power"] * in_dtype(settings[key], powers[key].dtype) for key in powers}
         with control_dependencies(updates):

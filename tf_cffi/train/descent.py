@@ -94,3 +94,61 @@ class RMSPropOptimizer(Optimizer):
         handles = [slots[key].handle for key in ("mg", "rms", "momentum") if key in slots]
         kernel = f"{form}CenteredRMSProp" if "mg" in slots else f"{form}RMSProp"
         return self._kernel(kernel, variable, *handles, *numbers.values(), *parts)
+
+
+class AdadeltaOptimizer(Optimizer):
+    """Scales each gradient by the size of recent updates (slot "accum_update") over that of gradients ("accum")."""
+
+    def __init__(
+        self,
+        learning_rate: Setting = 0.001,
+        rho: Setting = 0.95,
+        epsilon: Setting = 1e-8,
+        use_locking: bool = False,
+        name: str = "Adadelta",
+    ) -> None:
+        settings = {"learning_rate": learning_rate, "rho": rho, "epsilon": epsilon}
+        super().__init__(use_locking, name, settings=settings, slots={"accum": 0, "accum_update": 0})
+
+    def _update(self, variable: Variable, gradient: Operand, numbers: Numbers) -> Update:
+        form, parts = _form(gradient)
+        return self._fused(f"{form}Adadelta", variable, *numbers.values(), *parts)
+
+
+class FtrlOptimizer(Optimizer):
+    """Follow the regularized leader, whose L1 term sets weights to exactly zero. The slots are "accum" and "linear"."""
+
+    def __init__(
+        self,
+        learning_rate: Setting,
+        learning_rate_power: float = -0.5,
+        initial_accumulator_value: float = 0.1,
+        l1_regularization_strength: float = 0.0,
+        l2_regularization_strength: float = 0.0,
+        use_locking: bool = False,
+        name: str = "Ftrl",
+        accum_name: str | None = None,
+        linear_name: str | None = None,
+        l2_shrinkage_regularization_strength: float = 0.0,
+    ) -> None:
+        strengths = {
+            "l1_regularization_strength": l1_regularization_strength,
+            "l2_regularization_strength": l2_regularization_strength,
+            "l2_shrinkage_regularization_strength": l2_shrinkage_regularization_strength,
+        }
+        for key, value in {**strengths, "initial_accumulator_value": initial_accumulator_value}.items():
+            if value < 0:
+                raise ValueError(f"{key} cannot be negative, as {value} is")
+        if learning_rate_power > 0:
+            raise ValueError(f"learning_rate_power cannot be positive, as {learning_rate_power} is")
+        settings = {"learning_rate": learning_rate, **strengths, "learning_rate_power": learning_rate_power}
+        slots = {"accum": float(initial_accumulator_value), "linear": 0}
+        super().__init__(use_locking, name, settings=settings, slots=slots)
+        self._suffixes = {"accum": accum_name or name, "linear": linear_name or name}
+
+    def _slot_suffix(self, slot_name: str) -> str:
+        return self._suffixes[slot_name]
+
+    def _update(self, variable: Variable, gradient: Operand, numbers: Numbers) -> Update:
+        form, parts = _form(gradient)
+        return self._fused(f"{form}FtrlV2", variable, *parts, *numbers.values())

@@ -39,6 +39,7 @@ _NO_BLOCK = contextlib.nullcontext()
 _OFFICIAL_HOOKS = (
     "_create_slots",
     "_prepare",
+    "_finish",
     "_apply_dense",
     "_apply_sparse",
     "_resource_apply_dense",
@@ -86,8 +87,8 @@ class Optimizer:
         for variable, slots in state.get("_slots", {}).items():
             if variable.target is EAGER:
                 self._ranks.setdefault(variable, variable.creation_order)
-                for slot in slots.values():
-                    slot.slot_of = weakref.ref(variable), self._name
+                for key, slot in slots.items():
+                    slot.slot_of = weakref.ref(variable), self._slot_suffix(key)
 
     def minimize(
         self,
@@ -199,7 +200,7 @@ class Optimizer:
         return self._slots.get(var, {}).get(name)
 
     def get_slot_names(self) -> list[str]:
-        return sorted(self._slot_starts) if self._slots else []
+        return sorted({name for slots in self._slots.values() for name in slots})
 
     def variables(self) -> list[Variable]:
         """The variables that hold this optimizer's state, by name. If it serves several graphs, the default graph's."""
@@ -219,11 +220,23 @@ class Optimizer:
     def _create_state(self, variables: Sequence[Variable]) -> None:
         for variable in variables:
             if variable not in self._slots:
-                _refuse_official_hooks(self)
-                starts = self._slot_starts.items()
-                self._slots[variable] = {key: new_slot(variable, self._name, start) for key, start in starts}
+                self._refuse_unused_hooks()
+                self._slots[variable] = {
+                    key: new_slot(variable, self._slot_suffix(key), start) for key, start in self._slot_starts.items()
+                }
                 if variable.target is EAGER:
                     self._ranks[variable] = variable.creation_order
+
+    def _slot_suffix(self, slot_name: str) -> str:
+        return self._name
+
+    def _refuse_unused_hooks(self) -> None:
+        """Subclasses written for the official package override these, and would silently get their parent's rule."""
+        if hooks := [name for name in _OFFICIAL_HOOKS if hasattr(type(self), name)]:
+            raise NotImplementedError(
+                f"{type(self).__name__}.{hooks[0]} would not be called: override apply_gradients, "
+                "or subclass the optimizer in tf_cffi.compat.v1.train"
+            )
 
     def _current_settings(self, variable: Variable) -> dict[str, TensorLike]:
         return {key: current_value(setting, key) for key, setting in self._settings.items()}
@@ -241,7 +254,7 @@ class Optimizer:
             updates = [
                 self._update_by_each(variable, grads, numbers[variable.dtype]) for variable, grads in pairs.items()
             ]
-        return self._finish(first, updates, settings)
+        return self._end_step(first, updates, settings)
 
     def _update_by_each(self, variable: Variable, gradients: list[Operand], numbers: Numbers) -> Update:
         update = None
@@ -257,13 +270,13 @@ class Optimizer:
         """Applies one gradient, and gives the last op of that."""
         raise NotImplementedError(f"{type(self).__name__} has to override apply_gradients")
 
-    def _finish(self, variable: Variable, updates: list[Update], settings: Mapping[str, TensorLike]) -> list[Update]:
+    def _end_step(self, variable: Variable, updates: list[Update], settings: Mapping[str, TensorLike]) -> list[Update]:
         """The ops that end a step. `variable` is any of those updated."""
         return updates
 
     def _fused(self, kernel: str, variable: Variable, *inputs: TensorLike, **attrs: object) -> Update:
         """Applies the form of a kernel that suits the variable. Its first inputs are the variable and its slots."""
-        handles = [slot.handle for slot in self._slots[variable].values()]
+        handles = [self._slots[variable][key].handle for key in self._slot_starts]
         return self._kernel(kernel, variable, *handles, *inputs, **attrs)
 
     def _kernel(self, kernel: str, variable: Variable, *inputs: TensorLike, **attrs: object) -> Update:
@@ -277,14 +290,6 @@ def distinct_rows(gradient: IndexedSlices) -> tuple[Operand, Operand]:
     """The values and indices, with the values of a repeated index added up."""
     indices, positions = ops.unique(gradient.indices)
     return ops.unsorted_segment_sum(gradient.values, positions, ops.size(indices)), indices
-
-
-def _refuse_official_hooks(optimizer: Optimizer) -> None:
-    """Subclasses written for the official package override these, and would silently get their parent's rule."""
-    if hooks := [name for name in _OFFICIAL_HOOKS if hasattr(type(optimizer), name)]:
-        raise NotImplementedError(
-            f"{type(optimizer).__name__}.{hooks[0]} would not be called: override apply_gradients"
-        )
 
 
 def _after(earlier: Iterable[Update], name: str) -> Operation | None:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import contextlib
 import copy
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import TypeAlias
 
 import numpy as np
 
@@ -18,9 +19,13 @@ from ..core.graph.defaults import add_to_collection, colocate_with, control_depe
 from ..core.graph.graph import GraphKeys
 from ..core.operands import scopes
 from ..core.operands.operand import Operand
+from ..core.operands.target import TensorLike
 from ..core.tensor import EAGER
-from ..dispatch import apply, constant
+from ..dispatch import apply, constant, convert
 from ..variables import Variable
+
+# A number to fill a slot with, a function that gives its whole value, or None for a copy of its variable.
+SlotStart: TypeAlias = float | Callable[[], TensorLike] | None
 
 
 @contextlib.contextmanager
@@ -35,9 +40,9 @@ def next_to(variable: Variable) -> Iterator[None]:
         yield
 
 
-def new_slot(variable: Variable, suffix: str, start: float | None) -> Variable:
-    """A variable like this one, named after it within the current variable scope. It is full of `start`, or a copy."""
-    if start is not None and not shapes.is_known(variable.static_shape):
+def new_slot(variable: Variable, suffix: str, start: SlotStart) -> Variable:
+    """A variable like this one, named after it within the current variable scope."""
+    if isinstance(start, int | float) and not shapes.is_known(variable.static_shape):
         raise ValueError(f"This optimizer keeps a value for each element of {variable!r}, so it needs a known shape")
     stem = as_op_name(f"{variable.checkpoint_name}/{suffix}")
     with next_to(variable), name_scope(None):
@@ -55,18 +60,22 @@ def new_slot(variable: Variable, suffix: str, start: float | None) -> Variable:
     return slot
 
 
-def _filled_like(variable: Variable, name: str, start: float | None) -> Variable:
+def _filled_like(variable: Variable, name: str, start: SlotStart) -> Variable:
     def filled() -> Operand:
         if start is None:
             return variable.initialized_value()
+        if callable(start):
+            return convert(start())
         return ops.fill(np.array(variable.static_shape, np.int64), constant(start, variable.dtype))
 
     if variable.is_resource:
-        return Variable(filled, trainable=False, validate_shape=False, name=name, shape=variable.static_shape)
+        shape = None if callable(start) else variable.static_shape
+        return Variable(filled, trainable=False, validate_shape=False, name=name, shape=shape)
     with name_scope(name) as scope:  # the kernels that update a ref variable take only ref variables
-        handle = apply("VariableV2", (), {"shape": variable.static_shape, "dtype": variable.dtype}, scope)
+        initial = filled()
+        handle = apply("VariableV2", (), {"shape": initial.static_shape, "dtype": initial.dtype}, scope)
         slot = Variable.from_handle(handle, trainable=False)
-        slot.initial_value = filled()
-        slot.initializer = slot.assign(slot.initial_value, read_value=False)
+        slot.initial_value = initial
+        slot.initializer = slot.assign(initial, read_value=False)
     add_to_collection(GraphKeys.GLOBAL_VARIABLES, slot)
     return slot
