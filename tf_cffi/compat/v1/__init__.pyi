@@ -21,5 +21,9 @@ from .behaviour import TensorShape as TensorShape
 from .behaviour import disable_v2_behavior as disable_v2_behavior
 from .behaviour import disable_v2_tensorshape as disable_v2_tensorshape
 from .behaviour import enable_v2_tensorshape as enable_v2_tensorshape
+from .queues import FIFOQueue as FIFOQueue
+from .queues import PaddingFIFOQueue as PaddingFIFOQueue
+from .queues import QueueBase as QueueBase
+from .queues import RandomShuffleQueue as RandomShuffleQueue
 
 __version__: str

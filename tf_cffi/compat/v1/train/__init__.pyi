@@ -6,3 +6,9 @@ from .optimizers import FtrlOptimizer as FtrlOptimizer
 from .optimizers import GradientDescentOptimizer as GradientDescentOptimizer
 from .optimizers import MomentumOptimizer as MomentumOptimizer
 from .optimizers import RMSPropOptimizer as RMSPropOptimizer
+from . import queue_runner as queue_runner
+from .coordination import Coordinator as Coordinator
+from .coordination import LooperThread as LooperThread
+from .queue_runner import QueueRunner as QueueRunner
+from .queue_runner import add_queue_runner as add_queue_runner
+from .queue_runner import start_queue_runners as start_queue_runners
