@@ -7,7 +7,7 @@ import functools
 import itertools
 import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, cast
+from typing import Any, Protocol, cast
 
 import numpy as np
 
@@ -35,6 +35,31 @@ _NO_BLOCK = contextlib.nullcontext()
 _eager_numbers = itertools.count()
 
 
+class _Rows(Protocol):
+    """An `IndexedSlices`."""
+
+    @property
+    def indices(self) -> Operand: ...
+    @property
+    def values(self) -> Operand: ...
+
+
+def _scattering_rows(kind: str) -> Callable[..., Operand]:
+    def method(self: Variable, sparse_delta: _Rows, use_locking: bool = False, name: str | None = None) -> Operand:
+        if not hasattr(sparse_delta, "indices"):
+            raise TypeError(f"sparse_delta is an IndexedSlices, not {sparse_delta!r:.200}")
+        return self.scatter(kind, sparse_delta.indices, sparse_delta.values, use_locking, name)
+
+    return method
+
+
+def _scattering_nd(kind: str) -> Callable[..., Operand]:
+    def method(self: Variable, indices: TensorLike, updates: TensorLike, name: str | None = None) -> Operand:
+        return self.scatter(kind, indices, updates, True, name)
+
+    return method
+
+
 class Variable(Operand):
     """A value that lasts from run to run. Each use of it as an input is a fresh read.
 
@@ -44,6 +69,7 @@ class Variable(Operand):
     """
 
     __slots__ = (
+        "__dict__",  # programs mark variables with attributes of their own
         "__weakref__",
         "_loader",
         "_shape",
@@ -112,7 +138,7 @@ class Variable(Operand):
             if value is None:
                 raise ValueError(f"The variable {name!r} needs an initial value")
             initial = convert(_out_of_bodies(value), dtype, name="initial_value")
-            declared = _declared_shape(initial.static_shape, shapes.as_shape(shape), validate_shape)
+            declared = self._declared_shape(initial.static_shape, shapes.as_shape(shape), validate_shape)
             attrs = {"dtype": initial.dtype, "shape": declared, "shared_name": None if graph is EAGER else scope[:-1]}
             handle = apply("VarHandleOp", (), attrs, scope)
             self._bind(handle, initial.dtype, declared, bool(trainable))
@@ -124,16 +150,29 @@ class Variable(Operand):
             self.initial_value = _reading_initial_values(cast(Output, initial))
             with self.on_its_device():
                 self.initializer = apply("AssignVariableOp", (handle, self._fitted(self.initial_value)), {}, "Assign")
-                self._value = cast(Output, self.read_value("Read"))
+                self._value = cast(Output, self.read_value("read"))
         keys = [GraphKeys.GLOBAL_VARIABLES] if collections is None else collections
         graph.add_to_collections([*keys, *[GraphKeys.TRAINABLE_VARIABLES] * self.trainable], self)
 
+    @staticmethod
+    def _declared_shape(initial: Shape, given: Shape, must_be_known: bool) -> Shape:
+        if not shapes.compatible(initial, given):
+            raise ValueError(f"A variable of shape {given} cannot start with a value of shape {initial}")
+        if given is None and must_be_known and not shapes.is_known(initial):
+            raise ValueError(
+                f"A variable's initial value needs a fully known shape, not {initial}, unless validate_shape is False"
+            )
+        return initial if given is None else given
+
     def _start_eagerly(self, name: str) -> None:
         self.checkpoint_name, self.creation_order = name, next(_eager_numbers)
+        cast(Tensor, self.handle).variable = weakref.ref(self)
+        self._describe_handle()
+
+    def _describe_handle(self) -> None:
         described = protos.HANDLE_DATA(is_set=True)
         shapes.fill_proto(described.shape_and_type.add(dtype=self.dtype.enum).shape, self.static_shape)
-        handle = cast(Tensor, self.handle)
-        handle.handle_data, handle.variable = described.SerializeToString(), weakref.ref(self)
+        self.handle.handle_data = described.SerializeToString()
 
     def eager_twin(self, handle: Tensor) -> Variable:
         """An eager variable like this one, behind a handle that has no value yet."""
@@ -194,6 +233,21 @@ class Variable(Operand):
     def static_shape(self) -> Shape:
         return self._shape
 
+    def set_shape(self, shape: ShapeLike) -> None:
+        """Declares more of the shape, for the reads and updates that are built afterwards."""
+        super().set_shape(declared := shapes.as_shape(shape))
+        known = self._shape
+        if declared is None or self.target is EAGER:
+            return
+        if known is not None:
+            declared = tuple(new if old is None else old for old, new in zip(known, declared, strict=True))
+        self._shape = declared
+        if not self.is_resource:
+            self.handle.set_shape(declared)
+        elif declared != known:
+            self._describe_handle()
+        self.graph_element().set_shape(declared)
+
     @property
     def name(self) -> str:
         return f"{self.checkpoint_name}:0" if self.target is EAGER else self.handle.name
@@ -232,7 +286,7 @@ class Variable(Operand):
                 return apply("Snapshot", (self.handle,), {}, name)
             return apply("ReadVariableOp", (self.handle,), {"dtype": self.dtype}, name)
 
-    value = read_value
+    value = _ref = read_value  # programs written for ref variables call the second
 
     def sparse_read(self, indices: TensorLike, name: str | None = None) -> Operand:
         """The rows at `indices`, without reading the rest."""
@@ -283,11 +337,49 @@ class Variable(Operand):
                 updated = apply(kind, (self.handle, value), {"use_locking": use_locking}, name)
                 return updated if read_value else updated.op
             value = self._fitted(value) if kind == "Assign" else value
-            update = apply(f"{kind}VariableOp", (self.handle, value), {}, name)
-        if not read_value:
-            return update
+            update = apply(f"{kind}VariableOp", (self.handle, value), {}, None if read_value else name)
+        return self._read_after(update, name or kind) if read_value else update
+
+    def _read_after(self, update: Operation | None, name: str | None) -> Operand:
+        """The read gets the name, so that "name:0" fetches the new value."""
         with target_of([self]).control_dependencies([update]):
-            return self.read_value()
+            return self.read_value(name)
+
+    def scatter(
+        self, kind: str, indices: TensorLike, updates: TensorLike, use_locking: bool = False, name: str | None = None
+    ) -> Operand:
+        """Changes the parts at `indices` as the op Scatter`kind` does, and gives the new value of the whole."""
+        if (moved := self._moved(indices, updates)) is not None:
+            return moved.scatter(kind, indices, updates, use_locking, name)
+        inputs = self.handle, indices, convert(updates, self.dtype, near=[self])
+        locking = {"use_locking": bool(use_locking)}
+        with self.on_its_device():
+            if not self.is_resource:
+                return apply(f"Scatter{kind}", inputs, locking, name)
+            update = apply(f"ResourceScatter{kind}", inputs, locking if kind.startswith("Nd") else {})
+        return self._read_after(update, name or f"Scatter{kind}")
+
+    scatter_update, scatter_add, scatter_sub = map(_scattering_rows, ("Update", "Add", "Sub"))
+    scatter_mul, scatter_div, scatter_min, scatter_max = map(_scattering_rows, ("Mul", "Div", "Min", "Max"))
+    scatter_nd_update, scatter_nd_add, scatter_nd_sub = map(_scattering_nd, ("NdUpdate", "NdAdd", "NdSub"))
+
+    def batch_scatter_update(self, sparse_delta: _Rows, use_locking: bool = False, name: str | None = None) -> Operand:
+        """As `scatter_update`, but the leading axes of the indices are those of the variable."""
+        indices = apply("Cast", (sparse_delta.indices,), {"DstT": dtypes.int64})
+        places = apply("Where", (apply("Equal", (indices, indices), {}),), {})
+        full = apply("ConcatV2", ([places[:, :-1], apply("Reshape", (indices, [-1, 1]), {})], 1), {})
+        updates = convert(sparse_delta.values, self.dtype, near=[self])
+        return self.scatter("NdUpdate", full, apply("GatherNd", (updates, places), {}), use_locking, name)
+
+    def count_up_to(self, limit: int, name: str | None = None) -> Operand:
+        """Gives the value and adds 1. At `limit` it raises OutOfRangeError instead."""
+        with self.on_its_device():
+            if not self.is_resource:
+                return apply("CountUpTo", (self.handle,), {"limit": limit}, name)
+            return apply("ResourceCountUpTo", (self,), {"limit": limit, "T": self.dtype}, name)
+
+    def gather_nd(self, indices: TensorLike, name: str | None = None) -> Operand:
+        return apply("GatherNd", (self, indices), {}, name)
 
     def _fitted(self, value: Operand) -> Operand:
         """The value with a check where it may turn out to have another shape, which TensorFlow would just take."""
@@ -406,16 +498,6 @@ def require_flags(**flags: object) -> None:
             raise TypeError(f"{keyword} is True or False, not {value!r}: pass a name as name=")
 
 
-def _declared_shape(initial: Shape, given: Shape, must_be_known: bool) -> Shape:
-    if not shapes.compatible(initial, given):
-        raise ValueError(f"A variable of shape {given} cannot start with a value of shape {initial}")
-    if given is None and must_be_known and not shapes.is_known(initial):
-        raise ValueError(
-            f"A variable's initial value needs a fully known shape, not {initial}, unless validate_shape is False"
-        )
-    return initial if given is None else given
-
-
 def _out_of_bodies(value: TensorLike) -> TensorLike:
     """The same computation outside the bodies being traced, if it depends on none of their arguments."""
     if not (isinstance(value, Output) and isinstance(body := value.graph, Body)):
@@ -470,8 +552,5 @@ def assign_slice(
     op_type = "ResourceStridedSliceAssign" if variable.is_resource else "StridedSliceAssign"
     inputs = (variable, *bounds, convert(value, variable.dtype, near=[variable]))
     with variable.on_its_device():
-        update: Operand = apply(op_type, inputs, masks, name)
-    if not variable.is_resource:
-        return update
-    with target_of([variable]).control_dependencies([update]):
-        return variable.read_value()
+        update = apply(op_type, inputs, masks, None if variable.is_resource else name)
+    return variable._read_after(update, name) if variable.is_resource else update

@@ -67,6 +67,40 @@ class VariableScope:
     def reuse_variables(self) -> None:
         self.reuse = True
 
+    def set_initializer(self, initializer: _Initializer) -> None:
+        self.initializer = initializer
+
+    def set_regularizer(self, regularizer: _Regularizer | None) -> None:
+        self.regularizer = regularizer
+
+    def set_caching_device(self, caching_device: object) -> None:
+        self.caching_device = caching_device
+
+    def set_partitioner(self, partitioner: None) -> None:
+        self.partitioner = partitioner
+
+    def set_custom_getter(self, custom_getter: _Getter | None) -> None:
+        self.custom_getter = custom_getter
+
+    def set_dtype(self, dtype: DTypeLike) -> None:
+        self.dtype = dtype
+
+    def set_use_resource(self, use_resource: bool | None) -> None:
+        self.use_resource = use_resource
+
+    def get_collection(self, name: str) -> list[Any]:
+        """The items of a collection that were named in this scope."""
+        return _store().graph.get_collection(name, self.full_name(""))
+
+    def global_variables(self) -> list[Variable]:
+        return self.get_collection(GraphKeys.GLOBAL_VARIABLES)
+
+    def local_variables(self) -> list[Variable]:
+        return self.get_collection(GraphKeys.LOCAL_VARIABLES)
+
+    def trainable_variables(self) -> list[Variable]:
+        return self.get_collection(GraphKeys.TRAINABLE_VARIABLES)
+
     def full_name(self, name: str) -> str:
         return f"{self.name}/{name}" if self.name else name
 

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import contextlib
+from collections.abc import Iterable, Iterator
 from typing import cast
 
 from ..core.graph.defaults import get_default_graph
 from ..core.graph.graph import GraphKeys
 from ..core.graph.operation import Operation, Output
+from ..core.opdefs import traits
 from ..core.operands.operand import Operand
 from ..core.operands.target import Target, TensorLike
 from ..dispatch import apply, target_of
-from ..variables import Variable, require_flags
+from ..variables import Variable, require_flags, variable_of
 
 
 def global_variables(scope: str | None = None) -> list[Variable]:
@@ -63,16 +65,34 @@ def assign(
     require_flags(validate_shape=validate_shape)
     if hasattr(ref, "assign") and not isinstance(ref, Variable):  # a slice of one
         return ref.assign(value, name=name)
-    return _as_variable(ref).assign(value, use_locking, name)
+    with updating(ref) as variable:
+        return variable.assign(value, use_locking, name)
 
 
-def assign_add(ref: Variable, value: TensorLike, use_locking: bool | None = None, name: str | None = None) -> Operand:
-    return _as_variable(ref).assign_add(value, use_locking, name)
+def assign_add(ref: Operand, value: TensorLike, use_locking: bool | None = None, name: str | None = None) -> Operand:
+    with updating(ref) as variable:
+        return variable.assign_add(value, use_locking, name)
 
 
-def assign_sub(ref: Variable, value: TensorLike, use_locking: bool | None = None, name: str | None = None) -> Operand:
-    return _as_variable(ref).assign_sub(value, use_locking, name)
+def assign_sub(ref: Operand, value: TensorLike, use_locking: bool | None = None, name: str | None = None) -> Operand:
+    with updating(ref) as variable:
+        return variable.assign_sub(value, use_locking, name)
 
 
-def _as_variable(ref: Operand) -> Variable:
-    return ref if isinstance(ref, Variable) else Variable.from_handle(cast(Output, ref))
+def updating(ref: Operand) -> contextlib.AbstractContextManager[Variable]:
+    """A block with the variable that `ref` is, or is the result of an update of. Its ops wait for that update."""
+    return contextlib.nullcontext(ref) if isinstance(ref, Variable) else _updating_again(cast(Output, ref))
+
+
+@contextlib.contextmanager
+def _updating_again(ref: Output) -> Iterator[Variable]:
+    handle = ref
+    if isinstance(ref, Output) and ref.op.type == "ReadVariableOp" and ref.op.control_inputs:
+        handle = ref.op.inputs[0]
+    while isinstance(handle, Output) and handle.op.inputs and handle.op.type in traits.WRITES_STATE:
+        handle = handle.op.inputs[0]  # an update of a ref variable passes it on
+    variable = variable_of(handle) if isinstance(handle, Output) else None
+    if variable is None:
+        variable = Variable.from_handle(handle)
+    with target_of([ref]).control_dependencies([] if handle is ref else [ref]):
+        yield variable

@@ -16,6 +16,19 @@ from . import strings as strings
 from . import summary as summary
 from . import train as train
 from .aliasing import install as install
+from .assignments import assign as assign
+from .assignments import batch_scatter_update as batch_scatter_update
+from .assignments import count_up_to as count_up_to
+from .assignments import scatter_add as scatter_add
+from .assignments import scatter_div as scatter_div
+from .assignments import scatter_max as scatter_max
+from .assignments import scatter_min as scatter_min
+from .assignments import scatter_mul as scatter_mul
+from .assignments import scatter_nd_add as scatter_nd_add
+from .assignments import scatter_nd_sub as scatter_nd_sub
+from .assignments import scatter_nd_update as scatter_nd_update
+from .assignments import scatter_sub as scatter_sub
+from .assignments import scatter_update as scatter_update
 from .behaviour import Dimension as Dimension
 from .behaviour import TensorShape as TensorShape
 from .behaviour import disable_v2_behavior as disable_v2_behavior
@@ -25,5 +38,24 @@ from .queues import FIFOQueue as FIFOQueue
 from .queues import PaddingFIFOQueue as PaddingFIFOQueue
 from .queues import QueueBase as QueueBase
 from .queues import RandomShuffleQueue as RandomShuffleQueue
+from .templates import make_template as make_template
+from .variable_lists import all_variables as all_variables
+from .variable_lists import assert_variables_initialized as assert_variables_initialized
+from .variable_lists import initialize_all_variables as initialize_all_variables
+from .variable_lists import initialize_local_variables as initialize_local_variables
+from .variable_lists import initialize_variables as initialize_variables
+from .variable_lists import is_variable_initialized as is_variable_initialized
+from .variable_lists import model_variables as model_variables
+from .variable_lists import moving_average_variables as moving_average_variables
+from .variable_lists import report_uninitialized_variables as report_uninitialized_variables
+from .variable_making import Variable as Variable
+from .variable_making import VariableAggregation as VariableAggregation
+from .variable_making import VariableSynchronization as VariableSynchronization
+from .variable_making import disable_resource_variables as disable_resource_variables
+from .variable_making import enable_resource_variables as enable_resource_variables
+from .variable_making import get_local_variable as get_local_variable
+from .variable_making import no_regularizer as no_regularizer
+from .variable_making import resource_variables_enabled as resource_variables_enabled
+from .variable_making import variable_op_scope as variable_op_scope
 
 __version__: str
