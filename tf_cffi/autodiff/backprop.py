@@ -45,9 +45,9 @@ def steps_behind(ys: Iterable[Operand], stops: Collection[Operand] = (), cross_b
 
 
 def _rule_name(op: Operation) -> str:
-    """An op that was imported, or copied from one that was, may name another rule than that of its type."""
+    """An op that was imported, or made under `gradient_override_map`, may name another rule than its type's."""
     call = op.call
-    if call and (call.traced or "_gradient_op_type" not in call.attrs):
+    if call and ("_gradient_op_type" not in call.attrs or (call.traced and op.type == "IdentityN")):
         return op.type
     return gradient_override(op.node_def) or op.type
 
@@ -114,7 +114,7 @@ def _apply_rule(step: Step, gradients: list[Operand | None]) -> list[tuple[Opera
     rule = step.rules.get(step.type)
     if rule is None and step.operation and step.type != step.operation.type:
         raise NoGradientError(
-            f"{step.name!r} was saved with a custom gradient, {step.type!r}, which is not a part of the graph. "
+            f"{step.name!r} has a custom gradient, {step.type!r}, which is not a part of the graph. "
             "Add a rule of that name with tf.autodiff.register."
         )
     if rule is None:

@@ -4,12 +4,26 @@ from __future__ import annotations
 
 import functools
 import re
+from typing import Protocol, TypeAlias
 
 _PART = re.compile(
     r"job:(?P<job>[A-Za-z]\w*|\*)|replica:(?P<replica>\d{1,9}|\*)|task:(?P<task>\d{1,9}|\*)"
     r"|(?:device:|(?=(?i:cpu|gpu)(?::|$)))(?P<type>[A-Za-z]\w*|\*)(?::(?P<index>\d{1,9}|\*))?",
     re.ASCII,
 )
+
+
+class Spec(Protocol):
+    """A device name in parts, such as a `DeviceSpec`."""
+
+    def to_string(self) -> str: ...
+
+
+DeviceName: TypeAlias = str | Spec
+
+
+def name_of(device: DeviceName) -> str:
+    return device.to_string() if hasattr(device, "to_string") else device
 
 
 def parse(name: str) -> dict[str, str]:

@@ -81,6 +81,18 @@ class DType:
     def real_dtype(self) -> DType:
         return float32 if self is complex64 else float64 if self is complex128 else self
 
+    @property
+    def limits(self) -> tuple[int, int]:
+        """The range of an image's intensities, without the negative part."""
+        return 0, self.max if self.is_integer else 1
+
+    @property
+    def is_numpy_compatible(self) -> bool:
+        return not self.is_opaque
+
+    def is_compatible_with(self, other: DTypeLike) -> bool:
+        return self is as_dtype(other)
+
     def __eq__(self, other: object) -> bool:
         try:
             return self is other or (not isinstance(other, DType) and self is as_dtype(other))
@@ -166,8 +178,8 @@ def as_dtype(type_value: Any) -> DType:
     """The DType meant by a DType, a NumPy dtype, a Python type, a name or an enum number."""
     if isinstance(type_value, DType):
         return type_value
-    if isinstance(type_value, str) and type_value in _BY_NAME:
-        return _BY_NAME[type_value]
+    if isinstance(type_value, str) and (named := _BY_NAME.get(type_value.removesuffix("_ref"))):
+        return named
     if type_value is float:
         return float32
     enum = getattr(type_value, "as_datatype_enum", type_value)

@@ -60,8 +60,20 @@ def import_into(
 ) -> list[Output | Operation]:
     """As `import_graph_def`. `serialized` saves a step where the message's bytes are at hand."""
     graph.require_not_finalized()
+    if graph.gradient_overrides:
+        graph_def, serialized = _with_gradients(graph_def, graph.gradient_overrides), None
     safe = fences.fenced(graph_def, _on_trial)
     return add_graph_def(graph, safe, serialized if safe is graph_def else None, input_map or {}, list(wanted), name)
+
+
+def _with_gradients(graph_def: Message, rule_names: Mapping[str, str]) -> Message:
+    result = protos.GraphDef()
+    result.CopyFrom(graph_def)
+    for nodes in bodies_of(result):
+        for node in nodes:
+            if node.op in rule_names:
+                node.attr["_gradient_op_type"].s = rule_names[node.op].encode()
+    return result
 
 
 def require_ops(op_types: Iterable[str], user: str) -> None:

@@ -59,3 +59,33 @@ from .variable_making import resource_variables_enabled as resource_variables_en
 from .variable_making import variable_op_scope as variable_op_scope
 
 __version__: str
+from . import dtypes as dtypes
+from .device_spec import DeviceSpec as DeviceSpec
+from .differentiation import AggregationMethod as AggregationMethod
+from .differentiation import NoGradient as NoGradient
+from .differentiation import NotDifferentiable as NotDifferentiable
+from .differentiation import RegisterGradient as RegisterGradient
+from .differentiation import UnconnectedGradients as UnconnectedGradients
+from .differentiation import gradients as gradients
+from .gating import tuple as tuple
+from .graph_scopes import container as container
+from .graph_scopes import disable_eager_execution as disable_eager_execution
+from .graph_scopes import enable_eager_execution as enable_eager_execution
+from .graph_scopes import get_collection_ref as get_collection_ref
+from .graph_scopes import init_scope as init_scope
+from .graph_scopes import op_scope as op_scope
+from .graph_seeds import get_seed as get_seed
+from .messages import AttrValue as AttrValue
+from .messages import GPUOptions as GPUOptions
+from .messages import GraphOptions as GraphOptions
+from .messages import MetaGraphDef as MetaGraphDef
+from .messages import NameAttrList as NameAttrList
+from .messages import NodeDef as NodeDef
+from .messages import OptimizerOptions as OptimizerOptions
+from .messages import TensorInfo as TensorInfo
+from .sessions import InteractiveSession as InteractiveSession
+from .sessions import OpError as OpError
+from .sessions import Session as Session
+from .tensors import IndexedSlicesValue as IndexedSlicesValue
+from .tensors import SparseTensorValue as SparseTensorValue
+from .tensors import Tensor as Tensor

@@ -116,6 +116,10 @@ class Body(Graph):
     def collections(self) -> dict[Any, list[Any]]:
         return self.outer.collections
 
+    @property
+    def root(self) -> Target:
+        return outermost(self)
+
     @contextlib.contextmanager
     def tracing(self) -> Iterator[None]:
         """A block in which every op goes here. Tapes outside see only the op that calls the function."""

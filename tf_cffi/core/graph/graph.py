@@ -6,7 +6,7 @@ import contextlib
 import re
 import threading
 import weakref
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, ClassVar, NoReturn, cast
 
@@ -29,15 +29,19 @@ from ..native.bindings import (
     read_proto,
 )
 from ..native.protos import Message
-from ..opdefs import attrs
+from ..opdefs import attrs, traits
 from ..opdefs.definitions import Call, OpDef, op_def
 from ..opdefs.kernels import require_kernel
 from ..operands import scopes
+from ..operands.target import Target
 from ..tensor import LentTensor, Tensor, record_copy
 from . import feeding, garbage_collection, stored_callbacks
 from .operation import Operation, Output, user_line
 
 _VALID_NAME = re.compile(r"[A-Za-z0-9.][A-Za-z0-9_./>-]*")
+# Op types that programs name, and those that the same functions build here.
+_BUILT_AS = {"Add": ["AddV2"], "PyFunc": traits.CALLBACKS, "PyFuncStateless": traits.CALLBACKS}
+_overrides = scopes.gradient_overrides.get
 
 
 class GraphKeys:
@@ -55,6 +59,27 @@ class GraphKeys:
     REGULARIZATION_LOSSES = "regularization_losses"
     UPDATE_OPS = "update_ops"
     TRAIN_OP = "train_op"
+    METRIC_VARIABLES = "metric_variables"
+    CONCATENATED_VARIABLES = "concatenated_variables"
+    TRAINABLE_RESOURCE_VARIABLES = "trainable_resource_variables"
+    SUMMARIES = "summaries"
+    QUEUE_RUNNERS = "queue_runners"
+    SAVERS = "savers"
+    SAVEABLE_OBJECTS = "saveable_objects"
+    WEIGHTS = "weights"
+    BIASES = "biases"
+    ACTIVATIONS = "activations"
+    RESOURCES = "resources"
+    LOCAL_RESOURCES = "local_resources"
+    INIT_OP = "init_op"
+    LOCAL_INIT_OP = "local_init_op"
+    READY_OP = "ready_op"
+    READY_FOR_LOCAL_INIT_OP = "ready_for_local_init_op"
+    SUMMARY_OP = "summary_op"
+    EVAL_STEP = "eval_step"
+    COND_CONTEXT = "cond_context"
+    WHILE_CONTEXT = "while_context"
+    VARIABLES = GLOBAL_VARIABLES
 
 
 class Graph:
@@ -93,6 +118,7 @@ class Graph:
         # The version at which an edge's value or static shape was first read. Later ops may have it built in.
         self._values_read: dict[Output, int] = {}
         self._shapes_read: dict[Output, int] = {}
+        self._unfetchable: set[Operation] = set()
         self._finalized = False
         self.version = 0  # rises with each change to the nodes, their shapes or the collections
         self._constant_bytes = 0  # spares copying them all to find that a GraphDef is too large
@@ -114,6 +140,38 @@ class Graph:
         with scopes.changed(self, prefix=prefix):
             yield prefix
 
+    def get_name_scope(self) -> str:
+        """The prefix of new ops, without its final "/"."""
+        return scopes.of(self).prefix[:-1]
+
+    def unique_name(self, name: str, mark_as_used: bool = True) -> str:
+        """The full name that an op called `name` would get now."""
+        prefix = scopes.of(self).prefix
+        with self.lock:
+            claimed = self._claim_name(name, prefix)
+            if not mark_as_used:
+                self._release_name(claimed, name, prefix)
+        return claimed
+
+    def container(self, container_name: str) -> AbstractContextManager[str]:
+        """Has no effect: each session has resources of its own."""
+        return contextlib.nullcontext(container_name)
+
+    def gradient_override_map(self, op_type_map: Mapping[str, str]) -> AbstractContextManager[object]:
+        """A block whose new ops of these types are differentiated by the rules of those names, also inside bodies."""
+        if not isinstance(op_type_map, Mapping) or not all(
+            isinstance(name, str) for pair in op_type_map.items() for name in pair
+        ):
+            raise TypeError(f"gradient_override_map maps op types to the names of rules, unlike {op_type_map!r}")
+        implied = {own: op_type_map[name] for name in op_type_map for own in _BUILT_AS.get(name, ())}
+        overrides = {**self.gradient_overrides, **implied, **op_type_map}
+        return scopes.setting(scopes.gradient_overrides, {**scopes.gradient_overrides.get(), self.root: overrides})
+
+    @property
+    def gradient_overrides(self) -> Mapping[str, str]:
+        """What the open `gradient_override_map` blocks ask for."""
+        return scopes.gradient_overrides.get().get(self.root, {})
+
     def device(self, device_name_or_function: scopes.DeviceRequest) -> AbstractContextManager[object]:
         """Asks for a device for new ops, by name or by a function of the op. Inner blocks win; None clears."""
         scope, device = scopes.of(self), device_name_or_function
@@ -121,7 +179,7 @@ class Graph:
             return scopes.changed(self, device="", device_functions=())
         if callable(device):
             return scopes.changed(self, device_functions=(*scope.device_functions, device))
-        return scopes.changed(self, device=devices.merge(scope.device, device))
+        return scopes.changed(self, device=devices.merge(scope.device, devices.name_of(device)))
 
     def colocate_with(self, op: object, ignore_existing: bool = False) -> AbstractContextManager[object]:
         """Puts new ops on whichever device `op` gets."""
@@ -157,6 +215,18 @@ class Graph:
             return list(items)
         matches = re.compile(scope).match
         return [item for item in items if hasattr(item, "name") and matches(item.name)]
+
+    def get_collection_ref(self, name: Hashable) -> list[Any]:
+        """The collection itself, to be changed in place."""
+        with self.lock:
+            self.version += 1
+            return self.collections.setdefault(name, [])
+
+    def clear_collection(self, name: Hashable) -> None:
+        self.require_not_finalized()
+        with self.lock:
+            self.collections.pop(name, None)
+            self.version += 1
 
     def get_all_collection_keys(self) -> list[Any]:
         return list(self.collections)
@@ -223,6 +293,47 @@ class Graph:
         edge = self.as_graph_element(tensor, allow_operation=False)
         return not self._is_built_in(edge, max((op._version for op in self._operations), default=0))
 
+    def prevent_fetching(self, op: Operation) -> None:
+        """Makes it an error to fetch this op or its outputs."""
+        self._unfetchable.add(self.as_operation(op))
+
+    def is_fetchable(self, tensor_or_op: Output | Operation) -> bool:
+        return self.as_operation(tensor_or_op) not in self._unfetchable
+
+    @property
+    def graph_def_versions(self) -> Message:
+        return protos.VersionDef.FromString(self.serialized_versions())
+
+    @property
+    def building_function(self) -> bool:
+        return self.is_traced
+
+    def create_op(
+        self,
+        op_type: str,
+        inputs: Sequence[Output],
+        dtypes: object = None,
+        input_types: object = None,
+        name: str | None = None,
+        attrs: Mapping[str, Message] | None = None,
+        op_def: object = None,
+        compute_shapes: bool = True,
+        compute_device: bool = True,
+    ) -> Operation:
+        """Adds an op, given its flat inputs and AttrValues. Its dtypes and shapes always follow from those."""
+        if not all(isinstance(edge, Output) for edge in inputs):
+            raise TypeError(f"The inputs of create_op are tensors of a graph, not {inputs!r}")
+        edges = [edge if edge.target is self else self.take(edge) for edge in inputs]
+        call = self.op_def(op_type).call_like(protos.NodeDef(attr=attrs), edges)
+        with contextlib.nullcontext() if compute_device else self.device(None):
+            op = self.add_operation(call, edges, name)
+        self.record(op)
+        return op
+
+    def _unsafe_unfinalize(self) -> None:
+        """TensorFlow 1's programs call it, by this name, to add ops after a supervisor has finalized the graph."""
+        self._finalized = False
+
     def finalize(self) -> None:
         """Makes every later addition an error."""
         self._finalized = True
@@ -239,6 +350,11 @@ class Graph:
     @property
     def collections(self) -> dict[Any, list[Any]]:
         return self._collected
+
+    @property
+    def root(self) -> Target:
+        """The graph or eager context around all bodies."""
+        return self
 
     def serialized_versions(self) -> bytes:
         """Its VersionDef."""
@@ -428,6 +544,8 @@ class Graph:
             call.check_inputs(inputs)
         if self.running_on and call.type not in self.functions:
             require_kernel(call.definition, call.attrs, self.running_on)
+        if _overrides() and call.type in self.gradient_overrides:
+            call = call.with_gradient(self.gradient_overrides[call.type])
         scope = scopes.of(self)
         wanted = call.type.lstrip("_") if name is None else as_name(name)
         name = self._claim_name(wanted, scope.prefix)
@@ -486,7 +604,7 @@ def _needed_controls(blocks: Sequence[scopes.ControlBlock], inputs: Sequence[Out
 def _place(call: Call, name: str, scope: scopes.Scope) -> tuple[Pointer, str]:
     device = scope.device
     for function in reversed(scope.device_functions):
-        device = devices.merge(function(scopes.PendingOp(name, call.type, device)) or "", device)
+        device = devices.merge(devices.name_of(function(scopes.PendingOp(name, call.type, device)) or ""), device)
     if not scope.colocated:
         return call.c, device
     groups = sorted({f"loc:@{op.name}" for op in scope.colocated})

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import linecache
 import os
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -127,6 +128,22 @@ class Operation:
     def definition(self) -> OpDef:
         return self.graph.op_def(self.type)
 
+    @property
+    def op_def(self) -> Message:
+        return self.definition.proto
+
+    @property
+    def traceback(self) -> list[tuple[str, int, str, str]]:
+        """Just the program's line that made it, as (file, line number, "", text)."""
+        return [(*self.origin, "", linecache.getline(*self.origin).strip())] if self.origin else []
+
+    def values(self) -> tuple[Output, ...]:
+        return self.outputs
+
+    def colocation_groups(self) -> list[bytes]:
+        """The ops that it has to share a device with, or else itself, each as b"loc:@name"."""
+        return list(self.node_def.attr["_class"].list.s) or [f"loc:@{self.name}".encode()]
+
     def get_attr(self, name: str) -> Any:
         """An attribute's value: bytes for a string, a DType, a shape tuple, a Tensor, or a list of these."""
         facts = self._facts = self._facts or {}
@@ -200,6 +217,10 @@ class Output(Operand):
     @property
     def name(self) -> str:
         return f"{self.op.name}:{self.index}"
+
+    @property
+    def value_index(self) -> int:
+        return self.index
 
     @property
     def graph(self) -> Graph:

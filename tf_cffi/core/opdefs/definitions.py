@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import copy
 import functools
 import keyword
 import operator
@@ -186,6 +187,14 @@ class Call:
         parts = ffi.new("char[]", self.type.encode()), ffi.from_buffer(packed), ffi.new("int[]", self.lengths)
         call = ffi.new("tfc_call*", (parts[0], parts[1], len(packed), parts[2], len(self.lengths)))
         return own(call, lambda call, delete=lib.TFE_DeleteOp, keep=parts: delete(call.spare))  # type: ignore[misc]
+
+    def with_gradient(self, rule_name: str) -> Call:
+        """The same call, marked to be differentiated by the rule of this name."""
+        marked, key = copy.copy(self), "_gradient_op_type"
+        marked.messages = self.messages | {key: self.definition.encode(key, rule_name)}
+        marked.attrs = self.attrs | {key: rule_name.encode()}
+        marked.c = marked.encode()
+        return marked
 
     def _infer(self, input_dtypes: list[DType]) -> None:
         arguments = self.definition.inputs

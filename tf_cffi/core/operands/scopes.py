@@ -8,6 +8,8 @@ from contextvars import ContextVar
 from types import MappingProxyType
 from typing import Any, Generic, NamedTuple, Protocol, TypeAlias, TypeVar
 
+from ..devices import DeviceName
+from ..native import protos
 from ..opdefs.definitions import Call
 from .target import Target
 
@@ -37,8 +39,13 @@ class PendingOp(NamedTuple):
     type: str
     device: str
 
+    @property
+    def node_def(self) -> protos.Message:
+        """Without its inputs and attributes."""
+        return protos.NodeDef(name=self.name, op=self.type, device=self.device)
 
-DeviceRequest: TypeAlias = str | Callable[[PendingOp], str | None] | None
+
+DeviceRequest: TypeAlias = DeviceName | Callable[[PendingOp], DeviceName | None] | None
 
 
 class ControlBlock(NamedTuple):
@@ -51,7 +58,7 @@ class Scope(NamedTuple):
 
     prefix: str = ""
     device: str = ""
-    device_functions: tuple[Callable[[PendingOp], str | None], ...] = ()
+    device_functions: tuple[Callable[[PendingOp], DeviceName | None], ...] = ()
     colocated: tuple[Node, ...] = ()
     controls: tuple[ControlBlock, ...] = ()
 
@@ -73,6 +80,10 @@ block: ContextVar[Target | None] = ContextVar("block", default=None)
 body: ContextVar[Target | None] = ContextVar("body", default=None)
 # The names given to the open `tf.name_scope` blocks, before a graph has made them unique.
 given_prefix: ContextVar[str] = ContextVar("given_prefix", default="")
+# For each graph, the rule by op type that its open `gradient_override_map` blocks ask for.
+gradient_overrides: ContextVar[Mapping[Target, Mapping[str, str]]] = ContextVar(
+    "gradient_overrides", default=MappingProxyType({})
+)
 session: ContextVar[Runner | None] = ContextVar("session", default=None)
 # Whether TensorFlow is waiting for this code, which a kernel has called.
 in_callback: ContextVar[bool] = ContextVar("in_callback", default=False)

@@ -22,7 +22,7 @@ from ..native.bindings import Pointer, c_string, checked, lib, own
 from ..native.device_list import Device, read_devices
 from ..native.forking import claim_threads
 from ..native.protos import Message
-from . import placement
+from . import placement, run_buffers
 
 if TYPE_CHECKING:
     from concurrent.futures import Future
@@ -59,6 +59,7 @@ class Connection:
         self.handle: Pointer | None = None
         self._held_back: Pointer | None = None  # the handle, while `_pending` has to come first
         self._pending: Callable[[], None] | None = None
+        self.feed_array = run_buffers.feed_array  # converts each value that is fed
         self.is_strict = not config.allow_soft_placement
         # Only the pool enforces a time-out, and only a local session can use the calling thread.
         self.may_run_on_caller = not (target or config.operation_timeout_in_ms)

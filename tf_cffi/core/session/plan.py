@@ -23,7 +23,7 @@ from ..tensor import Tensor
 from . import effects, empty_images, grappler_workarounds, placement
 from .connection import Connection, write_numbers
 from .helper_nodes import Element, Replacements
-from .run_buffers import SMALL_BYTES, Feed, RunBuffers, feed_array
+from .run_buffers import SMALL_BYTES, Feed, RunBuffers
 from .small_steps import SmallSteps, may_be_small
 from .thread_choice import QUICK_NS, ThreadChoice
 
@@ -53,6 +53,8 @@ def resolve(graph: Graph, element: object, role: str) -> Element:
         raise errors.reworded(error, f"Cannot {role} {element!r:.200}: {error.args[0]}") from None
     if role == "feed" and hasattr(element, "read_value"):
         raise TypeError(f"Cannot feed the variable {getattr(element, 'name', element)!r}: use its `assign`")
+    if role == "fetch" and not graph.is_fetchable(resolved):
+        raise ValueError(f"Cannot fetch {resolved.name!r}: `prevent_fetching` forbids it")
     if role == "fetch" and isinstance(element, str) and isinstance(resolved, Output):
         return graph.value_of(resolved)
     return resolved
@@ -70,7 +72,7 @@ class Plan:
     ) -> None:
         """`labels` say what errors call each feed, where its name would mean little to the user."""
         graph = connection.graph
-        self.connection = connection
+        self.connection, self._feed_array = connection, connection.feed_array
         self.feeds = [resolve(graph, feed, "feed") for feed in feeds]
         self.labels = labels or [repr(edge.name) for edge in self.feeds]
         if len(set(self.feeds)) < len(self.feeds):
@@ -219,13 +221,13 @@ class Plan:
         if type(value) is ndarray and value.dtype is feed.dtype and value.flags.c_contiguous:
             array = value
         else:
-            array = feed_array(feed.edge, value, feed.label, keeps_text=True)
+            array = self._feed_array(feed.edge, value, feed.label, keeps_text=True)
         if array.shape != feed.shape:
             if not (array.size or self.takes_empty_feeds):
                 raise errors.InvalidArgumentError(f"This run takes no empty value for {feed.label}")
             if not (array.size or traits.ABORTS_IF_EMPTY.isdisjoint(self.op_types)):
                 fed = {
-                    other.edge: () if other.dtype is None else feed_array(other.edge, given, other.label).shape
+                    other.edge: () if other.dtype is None else self._feed_array(other.edge, given, other.label).shape
                     for other, given in zip(frame.feeds, values, strict=True)
                 }
                 empty_images.refuse(self.ops, fed, feed.edge, feed.label)
@@ -242,7 +244,7 @@ class Plan:
         if flags & lib.TFC_BAD_FEED:
             for feed, value in zip(frame.feeds, values, strict=True):
                 if feed.edge.dtype is dtypes.string:
-                    feed_array(feed.edge, value, feed.label)  # raises for the element that is no string
+                    self._feed_array(feed.edge, value, feed.label)  # raises for the element that is no string
             raise MemoryError("Cannot allocate the feeds")
         if flags & lib.TFC_TIMED and frame.thread_choice:
             frame.thread_choice.observe(frame.on_caller, frame.c.elapsed_ns)
@@ -261,7 +263,9 @@ class Plan:
                 spread.append(None)
             elif source < 0:
                 edge, value = self.feeds[~source], list(values)[~source]
-                spread.append(value if edge.dtype.is_opaque else buffers.unwrap_scalar(feed_array(edge, value).copy()))
+                spread.append(
+                    value if edge.dtype.is_opaque else buffers.unwrap_scalar(self._feed_array(edge, value).copy())
+                )
             elif source in used and isinstance(results[source], ndarray):
                 spread.append(results[source].copy())
             else:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import math
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, TypeVar, cast
@@ -148,12 +148,16 @@ class Session:
         results = self.run(fetches, feed_dict, protos.RunOptions(trace_level="FULL_TRACE"), metadata)
         return Profile(metadata, results)
 
+    def prepare(self, fetches: Sequence[object], feeds: Sequence[object]) -> Runner:
+        """What makes each run of these flat fetches and feeds. A subclass may accept more kinds of them."""
+        return prepare_whole(self.connection, fetches, feeds)
+
     def _new_runner(self, leaves: Hashable, feed_dict: Mapping[Any, object]) -> tuple[Runner, Collection[object]]:
         if not isinstance(feed_dict, Mapping):
             raise TypeError(f"feed_dict maps tensors to values; it cannot be {type(feed_dict).__name__}")
         feed_dict = _without_tuple_keys(feed_dict)
         fetches, feeds = leaves if isinstance(leaves, tuple) else [leaves], tuple(feed_dict)
-        run = _cached(self._runners, (leaves, feeds), lambda: prepare_whole(self.connection, fetches, feeds))
+        run = _cached(self._runners, (leaves, feeds), lambda: self.prepare(fetches, feeds))
         return run, feed_dict.values()
 
     def make_callable(
@@ -166,7 +170,7 @@ class Session:
         if isinstance(feed_list, Output | str):
             raise TypeError("feed_list is a list of tensors, not a single one")
         feeds = list(feed_list or ())
-        run = prepare_whole(self.connection, nest.flatten(fetches), feeds)
+        run = self.prepare(nest.flatten(fetches), feeds)
         count, is_plain = len(feeds), not nest.is_nested(fetches)
         structure = nest.map_structure(lambda _: None, fetches)  # the caller may change theirs
 

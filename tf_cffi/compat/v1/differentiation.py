@@ -1,0 +1,79 @@
+"""`gradients`, and the rules that programs add."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from ...autodiff import symbolic
+from ...autodiff.registry import Gradients, Step
+from ...autodiff.rules import RULES
+from ...core.operands.operand import Operand
+from ...core.operands.target import TensorLike
+
+F = TypeVar("F", bound=Callable[..., Any])
+_registered: set[str] = set()
+
+
+class AggregationMethod:
+    """They are all the same here."""
+
+    ADD_N = DEFAULT = 0
+    EXPERIMENTAL_TREE = 1
+    EXPERIMENTAL_ACCUMULATE_N = 2
+
+
+class UnconnectedGradients(str, enum.Enum):
+    NONE = "none"
+    ZERO = "zero"
+
+
+def gradients(
+    ys: TensorLike,
+    xs: Operand | Sequence[Operand],
+    grad_ys: TensorLike = None,
+    name: str | None = "gradients",
+    colocate_gradients_with_ops: bool = False,
+    gate_gradients: bool = False,
+    aggregation_method: int | None = None,
+    stop_gradients: Operand | Sequence[Operand] | None = None,
+    unconnected_gradients: str = UnconnectedGradients.NONE,
+) -> list[Any]:
+    return symbolic.gradients(
+        ys,
+        xs,
+        grad_ys,
+        stop_gradients,
+        name,
+        gate_gradients=gate_gradients,
+        unconnected_gradients=unconnected_gradients,
+    )
+
+
+class RegisterGradient:
+    """Decorates `function(op, *output_gradients)`, the rule for an op type or for a `gradient_override_map`."""
+
+    def __init__(self, op_type: str) -> None:
+        if not isinstance(op_type, str):
+            raise TypeError(f"RegisterGradient takes the name of an op type or of a rule, not {op_type!r}")
+        self._op_type = op_type
+
+    def __call__(self, f: F) -> F:
+        if self._op_type in _registered:
+            raise KeyError(f"A gradient named {self._op_type!r} is already registered")
+        _registered.add(self._op_type)
+
+        @RULES.register(self._op_type)
+        def rule(op: Step, *grads: Operand | None) -> Gradients:
+            return f(op.operation or op, *grads)
+
+        return f
+
+
+def NotDifferentiable(op_type: str) -> None:
+    """No gradient flows through ops of this type."""
+    RegisterGradient(op_type)(lambda op, *grads: [None] * len(op.inputs))
+
+
+NoGradient = NotDifferentiable
