@@ -4,7 +4,7 @@ set -euo pipefail
 
 root=$(cd "$(dirname "$0")/.." && pwd)
 work=$(realpath -m "${MATRIX_DIR:-$root/.venv-matrix}")
-dependencies=(cffi google-crc32c lazy_loader ml_dtypes numpy protobuf pyarrow tqdm)
+dependencies=(absl-py cffi google-crc32c lazy_loader ml_dtypes numpy protobuf pyarrow tqdm)
 test_tools=(build hypothesis pandas pytest pytest-timeout scikit-learn 'setuptools>=77')
 unset PYTHONDONTWRITEBYTECODE PYTHONPATH TF_CFFI_LIBRARY CONDA_PREFIX
 
@@ -15,7 +15,7 @@ make_venv() { test -x "$python" || "$1" -m venv "$prefix"; }
 # The lower bounds of pyproject.toml.
 prepare_oldest() {
     make_venv "${PYTHON_OLDEST:-python3.10}"
-    install tensorflow==2.18.0 cffi==1.17.0 google-crc32c==1.6.0 lazy_loader==0.6 ml_dtypes==0.4.0 numpy==1.26.0 protobuf==4.25.0 pyarrow tqdm==4.60.0 "${test_tools[@]}"
+    install tensorflow==2.18.0 absl-py==1.0.0 cffi==1.17.0 google-crc32c==1.6.0 lazy_loader==0.6 ml_dtypes==0.4.0 numpy==1.26.0 protobuf==4.25.0 pyarrow tqdm==4.60.0 "${test_tools[@]}"
 }
 
 prepare_cpu() {
@@ -51,6 +51,19 @@ prepare_sanitized() {
         "$snapshot"/tests/{autodiff/test_tapes,control/test_traced_functions}.py)
 }
 
+# Real TensorFlow 1.15.5 confirms the recordings, and then the wheel is compared with them.
+prepare_tensorflow1() {
+    local old=$prefix-oracle/bin/python
+    test -x "$old" || "${MICROMAMBA:-micromamba}" create --quiet --yes --prefix "$prefix-oracle" \
+        --override-channels --channel conda-forge python=3.7 pip
+    python=$old install tensorflow==1.15.5 'protobuf<3.21'
+    "$old" "$snapshot/tests/compat/oracle.py" --check
+    make_venv "${PYTHON:-python3}"
+    install tensorflow tensorboard 'numpy<2.5' "${dependencies[@]}" hypothesis pytest pytest-timeout
+    export TF_CFFI_TEST_TENSORFLOW1=$old
+    tests=("$snapshot/tests/compat")
+}
+
 run_tests() { "${launcher[@]}" "$python" -m pytest --quiet -o "cache_dir=$prefix/pytest-cache" "${tests[@]}" "$@"; }
 
 # Runs in an empty folder, so that only the installed package can be imported.
@@ -82,7 +95,7 @@ git -C "$root" ls-files -z --cached --others --exclude-standard |
 "${PYTHON:-python3}" -m venv "$run/builder"
 build_wheel "$run/wheel"
 
-(($#)) || set -- oldest cpu conda neighbours sanitized
+(($#)) || set -- oldest cpu conda neighbours sanitized tensorflow1
 failed=()
 for name; do
     echo "== $name"
