@@ -1,0 +1,13 @@
+"""`tf.manip`: an older home of some array functions."""
+
+from ...api import arrays, selection
+from . import plain_ops
+
+batch_to_space_nd = plain_ops.batch_to_space_nd
+gather_nd = selection.gather_nd
+reshape = arrays.reshape
+reverse = arrays.reverse
+roll = arrays.roll
+scatter_nd = plain_ops.scatter_nd
+space_to_batch_nd = plain_ops.space_to_batch_nd
+tile = arrays.tile
