@@ -1,4 +1,4 @@
-"""Writes TFRecord files."""
+"""Writes and reads TFRecord files."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import functools
 import threading
 import weakref
 import zlib
+from collections.abc import Iterator
 
 import numpy as np
 from google_crc32c import value as crc32c
@@ -137,3 +138,48 @@ class TFRecordWriter:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+def _blocks(path: str, options: TFRecordOptions) -> Iterator[bytes]:
+    """The file's content without its compression. A gzip file may be several in a row."""
+    window = zlib.MAX_WBITS + _GZIP_HEADER * (options.compression_type == "GZIP")
+    inflater = zlib.decompressobj(window)
+    try:
+        with open(path, "rb") as file:
+            while block := file.read(_BUFFER_BYTES):
+                if not options.compression_type:
+                    yield block
+                while options.compression_type and block:
+                    if inflater.eof:
+                        inflater = zlib.decompressobj(window)
+                    yield inflater.decompress(block)
+                    block = inflater.unused_data
+    except FileNotFoundError:
+        raise errors.NotFoundError(f"There is no file {path}") from None
+    except zlib.error as error:
+        raise errors.DataLossError(f"{path} is damaged, or is not a {options.compression_type} file: {error}") from None
+
+
+def read_records(path: PathLike | bytes, options: TFRecordOptions | str | None = None) -> Iterator[bytes]:
+    """The records of a local file, each checked against its checksum."""
+    path, waiting = local_path(path), bytearray()
+    for block in _blocks(path, options if isinstance(options, TFRecordOptions) else TFRecordOptions(options)):
+        waiting += block
+        records, stored = [], []
+        while len(waiting) >= _FRAME_BYTES:
+            length = int.from_bytes(waiting[:8], "little")
+            if not (is_sound := waiting.startswith(_header(length))) or len(waiting) < length + _FRAME_BYTES:
+                break
+            records.append(bytes(waiting[12 : 12 + length]))
+            stored.append(waiting[12 + length : length + _FRAME_BYTES])
+            del waiting[: length + _FRAME_BYTES]
+        else:
+            is_sound = True
+        for record, expected, found in zip(records, stored, _checksums(records), strict=True):
+            if found != expected:
+                raise errors.DataLossError(f"A record of {path} is damaged")
+            yield record
+        if not is_sound:
+            raise errors.DataLossError(f"{path} is damaged, is compressed in another way, or is not a TFRecord file")
+    if waiting:
+        raise errors.DataLossError(f"The last record of {path} is truncated")

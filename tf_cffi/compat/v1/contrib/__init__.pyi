@@ -1,0 +1,2 @@
+from . import learn as learn
+from . import training as training

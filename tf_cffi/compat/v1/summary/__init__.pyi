@@ -1,0 +1,15 @@
+from .file_writer import Event as Event
+from .file_writer import FileWriter as FileWriter
+from .file_writer import FileWriterCache as FileWriterCache
+from .file_writer import SessionLog as SessionLog
+from .file_writer import Summary as Summary
+from .file_writer import SummaryDescription as SummaryDescription
+from .file_writer import TaggedRunMetadata as TaggedRunMetadata
+from .summary_ops import audio as audio
+from .summary_ops import histogram as histogram
+from .summary_ops import image as image
+from .summary_ops import merge as merge
+from .summary_ops import merge_all as merge_all
+from .summary_ops import scalar as scalar
+from .summary_ops import tensor_summary as tensor_summary
+from .summary_ops import text as text

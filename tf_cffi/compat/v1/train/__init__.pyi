@@ -12,3 +12,4 @@ from .coordination import LooperThread as LooperThread
 from .queue_runner import QueueRunner as QueueRunner
 from .queue_runner import add_queue_runner as add_queue_runner
 from .queue_runner import start_queue_runners as start_queue_runners
+from .event_reading import summary_iterator as summary_iterator
