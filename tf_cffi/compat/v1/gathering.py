@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from ...api import scattering, selection
 from ...core.operands.operand import Operand
 from ...core.operands.target import TensorLike
 from ...dispatch import convert
-from ...api import scattering, selection
 
 tensor_scatter_update = scattering.tensor_scatter_nd_update
+
 
 def batch_gather(params: TensorLike, indices: TensorLike, name: str | None = None) -> Operand:
     """`gather`, where all axes of `indices` but the last are batch axes."""

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from .... import ops
+from collections.abc import Sequence
+from typing import Any
+
+from .... import io, ops
+from ....api.arguments import either, required
 from ....core.dtypes import DTypeLike
 from ....core.operands.operand import Operand
 from ....core.operands.target import TensorLike
-from ....api.arguments import either
-from ....api.arguments import required
-from collections.abc import Sequence
-from typing import Any
-from .... import io
 
 decode_and_crop_jpeg = ops.decode_and_crop_jpeg
 decode_base64 = io.decode_base64
@@ -26,10 +25,29 @@ read_file = io.read_file
 serialize_tensor = io.serialize_tensor
 write_file = io.write_file
 
-def decode_csv(records: TensorLike, record_defaults: Sequence[TensorLike], field_delim: str = ",", use_quote_delim: bool = True, name: str | None = None, na_value: str = "", select_cols: Sequence[int] | None = None) -> Any:
+
+def decode_csv(
+    records: TensorLike,
+    record_defaults: Sequence[TensorLike],
+    field_delim: str = ",",
+    use_quote_delim: bool = True,
+    name: str | None = None,
+    na_value: str = "",
+    select_cols: Sequence[int] | None = None,
+) -> Any:
     return io.decode_csv(records, record_defaults, field_delim, use_quote_delim, na_value, select_cols, name)
-def decode_raw(input_bytes: TensorLike = None, out_type: DTypeLike | None = None, little_endian: bool = True, name: str | None = None, bytes: TensorLike = None) -> Operand:
+
+
+def decode_raw(
+    input_bytes: TensorLike = None,
+    out_type: DTypeLike | None = None,
+    little_endian: bool = True,
+    name: str | None = None,
+    bytes: TensorLike = None,
+) -> Operand:
     input_bytes = required("input_bytes", either("input_bytes", input_bytes, "bytes", bytes))
     return io.decode_raw(input_bytes, required("out_type", out_type), little_endian, name=name)
+
+
 def is_jpeg(contents: TensorLike, name: str | None = None) -> Operand:
     return ops.equal(ops.substr(contents, 0, 3), b"\xff\xd8\xff", name=name)

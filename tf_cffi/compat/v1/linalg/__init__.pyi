@@ -1,0 +1,15 @@
+from .products import einsum as einsum
+from .products import matmul as matmul
+from .products import norm as norm
+from .spellings import cholesky as cholesky
+from .spellings import cholesky_solve as cholesky_solve
+from .spellings import cross as cross
+from .spellings import global_norm as global_norm
+from .spellings import logm as logm
+from .spellings import matrix_transpose as matrix_transpose
+from .spellings import qr as qr
+from .spellings import svd as svd
+from .spellings import tensor_diag as tensor_diag
+from .spellings import tensor_diag_part as tensor_diag_part
+from .spellings import trace as trace
+from .spellings import transpose as transpose

@@ -1,7 +1,6 @@
 """Older names of the functions of `tf.linalg`."""
 
-from .... import ops
-from .... import linalg
+from .... import linalg, ops
 from ....train import clipping
 
 cholesky = linalg.cholesky

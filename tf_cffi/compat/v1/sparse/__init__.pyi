@@ -1,0 +1,15 @@
+from .arithmetic import add as add
+from .arithmetic import matmul as matmul
+from .arithmetic import maximum as maximum
+from .arithmetic import minimum as minimum
+from .arithmetic import reduce_max as reduce_max
+from .arithmetic import reduce_sum as reduce_sum
+from .arithmetic import reduce_sum_sparse as reduce_sum_sparse
+from .arithmetic import segment_mean as segment_mean
+from .arithmetic import segment_sqrt_n as segment_sqrt_n
+from .arithmetic import segment_sum as segment_sum
+from .rearranging import concat as concat
+from .rearranging import merge as merge
+from .rearranging import placeholder as placeholder
+from .rearranging import split as split
+from .rearranging import to_indicator as to_indicator

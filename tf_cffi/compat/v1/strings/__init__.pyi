@@ -1,0 +1,10 @@
+from .text import length as length
+from .text import reduce_join as reduce_join
+from .text import regex_replace as regex_replace
+from .text import split as split
+from .text import substr as substr
+from .text import to_hash_bucket as to_hash_bucket
+from .text import to_hash_bucket_strong as to_hash_bucket_strong
+from .text import to_number as to_number
+from .text import unicode_script as unicode_script
+from .text import unicode_transcode as unicode_transcode
