@@ -6,6 +6,7 @@ from helpers.support import tensorflow_folder
 from hypothesis import HealthCheck, settings
 
 import tf_cffi as tf
+from tf_cffi.core.graph.graph import Graph
 from tf_cffi.core.tensor_shape import DimensionShape
 
 settings.register_profile(
@@ -22,7 +23,7 @@ settings.load_profile("repeatable")
 @pytest.fixture(autouse=True)
 def fresh_default_graph():
     tf.reset_default_graph()
-    DimensionShape.is_default = False
+    DimensionShape.is_default = Graph.mimics_ref_variables = False
 
 
 @pytest.fixture

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import enum
 import functools
 import itertools
 import weakref
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Protocol, cast
 
 import numpy as np
@@ -33,6 +34,14 @@ from .dispatch import apply, convert, graph_of, target_of
 
 _NO_BLOCK = contextlib.nullcontext()
 _eager_numbers = itertools.count()
+
+
+class VariableSynchronization(enum.Enum):
+    AUTO, NONE, ON_WRITE, ON_READ = range(4)
+
+
+class VariableAggregation(enum.Enum):
+    NONE, SUM, MEAN, ONLY_FIRST_REPLICA = range(4)
 
 
 class _Rows(Protocol):
@@ -104,7 +113,7 @@ class Variable(Operand):
         validate_shape: bool = True,
         caching_device: object = None,
         name: str | bytes | None = None,
-        variable_def: None = None,
+        variable_def: protos.Message = None,
         dtype: DTypeLike | None = None,
         expected_shape: ShapeLike = None,
         import_scope: str | None = None,
@@ -116,7 +125,10 @@ class Variable(Operand):
     ) -> None:
         require_flags(trainable=trainable, validate_shape=validate_shape)
         if variable_def is not None:
-            raise ValueError("variable_def is not supported: use tf.train.import_meta_graph or Variable.from_handle")
+            if initial_value is not None:
+                raise ValueError("A variable has either an initial_value or a variable_def")
+            self._bind_proto(variable_def, f"{import_scope}/" if import_scope else "")
+            return
         if isinstance(collections, str):
             raise TypeError("collections is a list of names, not a single one")
         if not (constraint is None or callable(constraint)):
@@ -208,17 +220,54 @@ class Variable(Operand):
         return self.counterpart(place)
 
     @classmethod
-    def from_handle(cls, handle: Output, trainable: bool = True) -> Variable:
+    def from_handle(cls, handle: Output | Variable, trainable: bool = True) -> Variable:
         """The variable behind an existing `VarHandleOp` or ref variable. It joins no collection."""
+        if isinstance(handle, Variable):
+            return handle
         if not isinstance(handle, Output) or handle.op.type not in traits.VARIABLES:
             raise TypeError(f"{handle!r} is not the output of a variable op")
         if handle.name in handle.graph.variables:
             return handle.graph.variables[handle.name]
         self = cls.__new__(cls)
+        self._bind_existing(handle, trainable)
+        return self
+
+    @classmethod
+    def from_proto(cls, variable_def: protos.Message, import_scope: str | None = None) -> Variable:
+        """The variable of the default graph that a VariableDef describes."""
+        return cls(variable_def=variable_def, import_scope=import_scope)
+
+    def to_proto(self, export_scope: str | None = None) -> protos.Message:
+        """Its VariableDef, with names relative to `export_scope`. None if it is outside that scope."""
+        prefix = f"{export_scope}/" if export_scope else ""
+        if not self.name.startswith(prefix):
+            return None
+        named = {
+            "variable_name": self,
+            "initializer_name": self.initializer,
+            "initial_value_name": self.initial_value,
+            "snapshot_name": self.graph_element(),
+        }
+        names = {key: item.name.removeprefix(prefix) for key, item in named.items() if item is not None}
+        return protos.VariableDef(
+            trainable=self.trainable, is_resource=self.is_resource, save_slice_info_def=self.slice_info, **names
+        )
+
+    def _bind_proto(self, proto: protos.Message, prefix: str) -> None:
+        if not hasattr(proto, "variable_name"):
+            raise ValueError(f"variable_def is a VariableDef, not {proto!r:.200}")
+        find = graph_of().as_graph_element
+        self._bind_existing(find(prefix + proto.variable_name), proto.trainable)
+        self.initializer, self.initial_value, self._value = (
+            find(prefix + name) if name else None
+            for name in (proto.initializer_name, proto.initial_value_name, proto.snapshot_name)
+        )
+        self.slice_info = proto.save_slice_info_def if proto.HasField("save_slice_info_def") else None
+
+    def _bind_existing(self, handle: Output, trainable: bool) -> None:
         is_resource = handle.dtype is dtypes.resource
         shape = handle.op.get_attr("shape") if is_resource else handle.static_shape
         self._bind(handle, handle.op.get_attr("dtype"), shape, trainable)
-        return self
 
     def _bind(self, handle: Output | Tensor, dtype: dtypes.DType, shape: Shape, trainable: bool) -> None:
         self.handle, self.target = handle, handle.target
@@ -275,7 +324,9 @@ class Variable(Operand):
             return _NO_BLOCK
         graph = graph_of(self.handle)
         scope = scopes.of(graph)
-        return graph.device(None) if scope.device or scope.device_functions else _NO_BLOCK
+        if not (scope.device or scope.device_functions):
+            return _NO_BLOCK
+        return graph.colocate_with(self, ignore_existing=True) if graph is self.target else graph.device(None)
 
     def read_value(self, name: str | None = None) -> Operand:
         """The value at this point: the read waits for the control dependencies in force."""
@@ -362,14 +413,6 @@ class Variable(Operand):
     scatter_update, scatter_add, scatter_sub = map(_scattering_rows, ("Update", "Add", "Sub"))
     scatter_mul, scatter_div, scatter_min, scatter_max = map(_scattering_rows, ("Mul", "Div", "Min", "Max"))
     scatter_nd_update, scatter_nd_add, scatter_nd_sub = map(_scattering_nd, ("NdUpdate", "NdAdd", "NdSub"))
-
-    def batch_scatter_update(self, sparse_delta: _Rows, use_locking: bool = False, name: str | None = None) -> Operand:
-        """As `scatter_update`, but the leading axes of the indices are those of the variable."""
-        indices = apply("Cast", (sparse_delta.indices,), {"DstT": dtypes.int64})
-        places = apply("Where", (apply("Equal", (indices, indices), {}),), {})
-        full = apply("ConcatV2", ([places[:, :-1], apply("Reshape", (indices, [-1, 1]), {})], 1), {})
-        updates = convert(sparse_delta.values, self.dtype, near=[self])
-        return self.scatter("NdUpdate", full, apply("GatherNd", (updates, places), {}), use_locking, name)
 
     def count_up_to(self, limit: int, name: str | None = None) -> Operand:
         """Gives the value and adds 1. At `limit` it raises OutOfRangeError instead."""
@@ -474,7 +517,14 @@ class Variable(Operand):
         state = self.numpy(), self.trainable, self.checkpoint_name, self.dtype, self.static_shape, self.constraint
         return _eager_variable, state
 
+    def __iter__(self) -> Iterator[Operand]:
+        if Graph.mimics_ref_variables and self.target is not EAGER:  # programs tell a variable from a list by this
+            raise TypeError(f"{self!r} is not iterable: use tf.unstack")
+        return super().__iter__()
+
     def __repr__(self) -> str:
+        if Graph.mimics_ref_variables and self.target is not EAGER:
+            return f"<tf.Variable {self.name!r} shape={self.shape} dtype={self.dtype.name}_ref>"
         shown = f" value={self.numpy()}" if self.target is EAGER and not scopes.body.get() else ""
         return f"<Variable {self.name!r} shape={self.static_shape} dtype={self.dtype.name}{shown}>"
 

@@ -104,8 +104,8 @@ def test_getters_initializers_and_regularizers_are_called_as_officially(official
     assert made_with_options(tf_cffi) == made_with_options(official.compat.v1)
 
 
-def test_a_partitioner_is_refused():
-    with pytest.raises(ValueError, match="partitioner"):
-        tf_cffi.get_variable("w", [4], partitioner=lambda shape, dtype: [2])
-    with pytest.raises(ValueError, match="partitioner"), tf_cffi.variable_scope("s", partitioner=len):
-        pass
+@pytest.mark.parametrize("counts", [[2], [2, 2], [0, 1], [5, 1]])
+def test_impossible_partitions_are_refused(counts):
+    with pytest.raises(ValueError, match=r"shape \(4, 2\)"):
+        tf_cffi.get_variable("w", [4, 2], partitioner=lambda shape, dtype: counts)
+    assert not tf_cffi.global_variables()

@@ -22,6 +22,7 @@ from .assertions import checked
 from .casting import cast
 from .creation import ones_like
 from .linear_algebra import clip_by_norm
+from .partitioned_variables import PartitionedVariable
 
 _AMBIGUOUS = (
     "the vector condition of `where` could mean rows or columns: use where_v2, with `condition[:, None]` for rows"
@@ -203,6 +204,7 @@ def embedding_lookup(
 
     A list of tensors is a table in partitions, which take the rows in turn ("mod") or in runs ("div").
     """
+    params = list(params) if isinstance(params, PartitionedVariable) else params
     is_partitioned = isinstance(params, (list, tuple)) and all(isinstance(p, (Operand, np.ndarray)) for p in params)
     shards = list(params) if is_partitioned else [params]
     if not shards:

@@ -9,7 +9,7 @@ import functools
 import inspect
 import itertools
 from collections import ChainMap
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from typing import Any, TypeAlias
 
@@ -22,9 +22,11 @@ from ..core.operands import scopes
 from ..core.operands.operand import Operand
 from ..core.operands.target import TensorLike
 from ..core.shapes import ShapeLike
-from ..dispatch import graph_of, target_of
-from ..variables import Variable
+from ..core.tensor_shape import public_shape
+from ..dispatch import convert, graph_of, target_of
+from ..variables import Variable, VariableAggregation, VariableSynchronization
 from .initializers import glorot_uniform_initializer, zeros_initializer
+from .partitioned_variables import Part, PartitionedVariable, Partitioner, layout, split_axis
 
 
 class _Reuse(enum.Enum):
@@ -47,7 +49,7 @@ class VariableScope:
     initializer: _Initializer = None
     regularizer: _Regularizer | None = None
     caching_device: object = None
-    partitioner: None = None
+    partitioner: Partitioner | None = None
     custom_getter: _Getter | None = None
     name_scope: str = ""
     dtype: DTypeLike = dtypes.float32
@@ -57,7 +59,6 @@ class VariableScope:
     def __post_init__(self) -> None:
         if isinstance(self.reuse, str):
             raise TypeError("VariableScope takes reuse first: pass a name as name=")
-        _refuse_partitioner(self.partitioner)
 
     @property
     def original_name_scope(self) -> str:
@@ -76,7 +77,7 @@ class VariableScope:
     def set_caching_device(self, caching_device: object) -> None:
         self.caching_device = caching_device
 
-    def set_partitioner(self, partitioner: None) -> None:
+    def set_partitioner(self, partitioner: Partitioner | None) -> None:
         self.partitioner = partitioner
 
     def set_custom_getter(self, custom_getter: _Getter | None) -> None:
@@ -111,7 +112,7 @@ class _Store:
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
         self.root = VariableScope(False)
-        self.variables: dict[str, Variable] = {}
+        self.variables: dict[str, Variable | PartitionedVariable] = {}
         self._clock = itertools.count(1)
         self._events: ChainMap[tuple[str, str], int] = ChainMap()
 
@@ -159,7 +160,7 @@ def variable_scope(
     initializer: _Initializer = None,
     regularizer: _Regularizer | None = None,
     caching_device: object = None,
-    partitioner: None = None,
+    partitioner: Partitioner | None = None,
     custom_getter: _Getter | None = None,
     reuse: bool | _Reuse | None = None,
     dtype: DTypeLike | None = None,
@@ -171,6 +172,8 @@ def variable_scope(
 
     Inner blocks inherit all but the constraint. `get_variable` passes its work to `custom_getter(getter, name, ...)`.
     """
+    if not isinstance(auxiliary_name_scope, bool):
+        raise TypeError(f"auxiliary_name_scope is True or False, not {auxiliary_name_scope!r}")
     target = target_of(values or ())
     is_elsewhere = isinstance(target, Graph) and target is not target_of(())
     with target.as_default() if is_elsewhere else contextlib.nullcontext():
@@ -191,12 +194,12 @@ def variable_scope(
             "initializer": initializer,
             "regularizer": regularizer,
             "caching_device": caching_device,
+            "partitioner": partitioner,
         }
         scope = dataclasses.replace(
             base,
             name=name,
             reuse=reuse or base.reuse,
-            partitioner=partitioner,
             custom_getter=_nested(custom_getter, base.custom_getter),
             dtype=as_dtype(base.dtype if dtype is None else dtype),
             use_resource=base.use_resource if use_resource is None else use_resource,
@@ -221,11 +224,6 @@ def _nested(inner: _Getter | None, outer: _Getter | None) -> _Getter | None:
     return lambda getter, *args, **kwargs: inner(functools.partial(outer, getter), *args, **kwargs)
 
 
-def _refuse_partitioner(partitioner: object) -> None:
-    if partitioner is not None:
-        raise ValueError("A partitioner is not supported: make the parts as separate variables")
-
-
 def get_variable(
     name: str | bytes,
     shape: ShapeLike = None,
@@ -235,17 +233,18 @@ def get_variable(
     trainable: bool | None = None,
     collections: Iterable[str] | None = None,
     caching_device: object = None,
-    partitioner: None = None,
+    partitioner: Partitioner | None = None,
     validate_shape: bool = True,
     use_resource: bool | None = None,
     custom_getter: _Getter | None = None,
     constraint: _Constraint | None = None,
-    synchronization: object = None,
-    aggregation: object = None,
+    synchronization: object = VariableSynchronization.AUTO,
+    aggregation: object = VariableAggregation.NONE,
 ) -> Variable:
     """A new variable of this name in the current variable scope or, if that reuses, the existing one.
 
     `initializer` is an initial value as for `Variable`, or a function of a shape and a dtype: by default Glorot's.
+    With a `partitioner`, the result is a `PartitionedVariable`.
     """
     scope = get_variable_scope()
     initializer = scope.initializer if initializer is None else initializer
@@ -254,23 +253,24 @@ def get_variable(
         dtype = scope.dtype
     # A custom getter need not take a constraint unless there is one.
     constrained = {"constraint": constraint or scope.constraint} if constraint or scope.constraint else {}
-    return (functools.partial(getter, _find_or_make) if getter else _find_or_make)(
-        name=scope.full_name(as_name(name)),
-        shape=shape,
-        dtype=dtype,
-        initializer=initializer,
-        regularizer=regularizer or scope.regularizer,
-        reuse=scope.reuse,
-        trainable=getattr(synchronization, "name", None) != "ON_READ" if trainable is None else trainable,
-        collections=collections,
-        caching_device=caching_device,
-        partitioner=partitioner,
-        validate_shape=validate_shape,
-        use_resource=use_resource,
-        synchronization=synchronization,
-        aggregation=aggregation,
-        **constrained,
-    )
+    with graph_of().name_scope(None) if getter else contextlib.nullcontext():
+        return (functools.partial(getter, _find_or_make) if getter else _find_or_make)(
+            name=scope.full_name(as_name(name)),
+            shape=shape,
+            dtype=dtype,
+            initializer=initializer,
+            regularizer=regularizer or scope.regularizer,
+            reuse=scope.reuse,
+            trainable=getattr(synchronization, "name", None) != "ON_READ" if trainable is None else trainable,
+            collections=collections,
+            caching_device=scope.caching_device if caching_device is None else caching_device,
+            partitioner=partitioner or scope.partitioner,
+            validate_shape=validate_shape,
+            use_resource=use_resource,
+            synchronization=synchronization,
+            aggregation=aggregation,
+            **constrained,
+        )
 
 
 def _find_or_make(
@@ -283,11 +283,10 @@ def _find_or_make(
     trainable: bool | None = None,
     collections: Iterable[str] | None = None,
     caching_device: object = None,
-    partitioner: None = None,
+    partitioner: Partitioner | None = None,
     **options: Any,
-) -> Variable:
+) -> Any:
     """The getter that custom getters wrap. `name` is the full one, and `options` are those of `Variable`."""
-    _refuse_partitioner(partitioner)
     store, shape = _store(), shapes.as_shape(shape)
     if name in store.variables:
         found = store.variables[name]
@@ -297,29 +296,64 @@ def _find_or_make(
             dtype is not None and as_dtype(dtype) is not found.dtype
         ):
             raise ValueError(f"Cannot reuse {found!r} with the shape {shape} and the dtype {dtype}")
+        if partitioner and found.static_shape:
+            wanted = layout(found.static_shape, _counts(partitioner, name, found.static_shape, found.dtype))
+            if not isinstance(found, PartitionedVariable) or wanted != found.layout:
+                raise ValueError(f"Cannot reuse {found!r} in other parts than it was made in")
         return found
     if reuse and reuse is not AUTO_REUSE:
         raise ValueError(f"There is no variable {name!r} to reuse: make it first, or use reuse=tf.AUTO_REUSE")
 
+    def make(name: str, initial: _Initializer) -> Variable:
+        with store.graph.name_scope(None):
+            variable = store.variables[name] = Variable(
+                initial, trainable, collections, name=name, dtype=dtype, **options
+            )
+        if regularizer:
+            with scopes.setting(scopes.body, None), store.graph.control_dependencies(None):
+                if (penalty := _named_penalty(regularizer, variable, name)) is not None:
+                    store.graph.add_to_collection(GraphKeys.REGULARIZATION_LOSSES, penalty)
+        return variable
+
+    whole = None
     if initializer is None or (callable(initializer) and not (shape is None and _takes_nothing(initializer))):
-        dtype = as_dtype(get_variable_scope().dtype if dtype is None else dtype)
-        initializer = _deferred(name, initializer, shape, dtype)
-    elif shape is not None:
-        raise ValueError(f"The variable {name!r} takes its shape from its initial value: do not give a shape too")
-    with store.graph.name_scope(None):
-        variable = Variable(initializer, trainable, collections, name=name, dtype=dtype, **options)
-    store.variables[name] = variable
-    if regularizer:
-        with scopes.setting(scopes.body, None), store.graph.control_dependencies(None):
-            if (penalty := _named_penalty(regularizer, variable, name)) is not None:
-                store.graph.add_to_collection(GraphKeys.REGULARIZATION_LOSSES, penalty)
-    return variable
+        dtype, shape = as_dtype(get_variable_scope().dtype if dtype is None else dtype), _known(name, shape)
+        if not (partitioner and shape):
+            return make(name, _deferred(initializer, shape, dtype))
+    elif not partitioner:
+        if shape is not None:
+            raise ValueError(f"The variable {name!r} takes its shape from its initial value: do not give a shape too")
+        return make(name, initializer)
+    else:
+        whole = convert(initializer() if callable(initializer) else initializer, dtype)
+        whole.set_shape(shape)
+        dtype, shape = whole.dtype, _known(name, whole.static_shape)
+        if not shape:
+            return make(name, whole)
+    counts = _counts(partitioner, name, shape, dtype)
+    parts, variables = layout(shape, counts), []
+    for index, part in enumerate(parts):
+        initial = _deferred(initializer, part.var_shape, dtype, part) if whole is None else part.taken_from(whole)
+        variables.append(make(f"{name}/part_{index}", initial))
+        variables[-1].slice_info = part.as_slice_info(name)
+    store.variables[name] = PartitionedVariable(name, variables, parts, split_axis(counts))
+    return store.variables[name]
 
 
 def _named_penalty(regularizer: _Regularizer, variable: Variable, name: str) -> TensorLike:
     """Named after the variable, so that a scope's penalties can be picked from the collection."""
     with variable.graph.name_scope(f"{name}/Regularizer/"):
         return regularizer(variable)
+
+
+def _counts(partitioner: Partitioner, name: str, shape: shapes.Shape, dtype: dtypes.DType) -> list[int]:
+    return [int(count) for count in partitioner(shape=public_shape(_known(name, shape)), dtype=dtype)]
+
+
+def _known(name: str, shape: shapes.Shape) -> tuple[int, ...]:
+    if not shapes.is_known(shape):
+        raise ValueError(f"The new variable {name!r} needs a fully known shape, not {shape}")
+    return shape
 
 
 def _parameters(function: Callable[..., TensorLike]) -> Mapping[str, inspect.Parameter]:
@@ -333,12 +367,10 @@ def _takes_nothing(function: Callable[..., TensorLike]) -> bool:
 
 
 def _deferred(
-    name: str, initializer: _Initializer, shape: shapes.Shape, dtype: dtypes.DType
+    initializer: _Initializer, shape: Sequence[int], dtype: dtypes.DType, part: Part | None = None
 ) -> Callable[[], TensorLike]:
-    if not shapes.is_known(shape):
-        raise ValueError(f"The new variable {name!r} needs a fully known shape, not {shape}")
     if initializer is None:
         initializer = glorot_uniform_initializer if dtype.is_floating else zeros_initializer
     make = initializer() if isinstance(initializer, type) else initializer
-    whole = {"partition_info": None} if "partition_info" in _parameters(make) else {}
+    whole = {"partition_info": part} if "partition_info" in _parameters(make) else {}
     return lambda: make(list(shape), dtype=dtype, **whole)

@@ -36,9 +36,11 @@ class Branches:
     forward pass, and needs no change to an op that a session may already have run.
     """
 
-    def __init__(self, outer: Graph, names: Sequence[str]) -> None:
+    def __init__(self, outer: Graph, names: Sequence[str], runs_all_effects: bool = True) -> None:
         self.outer = outer
         self.bodies = [Body(outer, name) for name in names]
+        for body in self.bodies:  # a body that keeps its effects in order needs that of the branches in it too
+            body.runs_all_effects = runs_all_effects or (isinstance(outer, Body) and outer.runs_all_effects)
         self.captures: list[Output | Tensor] = []
         self.outputs: list[list[Output]] = []  # for each body, what it gives for each output of the op
         self.positions: dict[Output, int] = {}  # which output of the op has a body's inner value
@@ -115,10 +117,14 @@ def cond(
     `fn1` and `fn2` are older names of the two functions.
     """
     functions = [either("true_fn", true_fn, "fn1", fn1), either("false_fn", false_fn, "fn2", fn2)]
+    return unless_strict(branch(as_predicate(pred), functions, name or "cond"), strict)
+
+
+def as_predicate(pred: TensorLike) -> Operand:
     predicate = convert(pred)
     if not predicate.dtype.is_bool:
         raise TypeError(f"cond needs a boolean, not {predicate!r}")
-    return unless_strict(branch(scalar(predicate, "The predicate of cond"), functions, name or "cond"), strict)
+    return scalar(predicate, "The predicate of cond")
 
 
 def unless_strict(result: Any, strict: bool) -> Any:
@@ -157,8 +163,11 @@ def scalar(value: Operand, role: str) -> Operand:
     return ops.reshape(value, np.zeros(0, np.int32))
 
 
-def branch(selector: Operand, functions: Sequence[Any], name: str) -> Any:
-    """The result of one function. A boolean selects the first if true; an integer, by position."""
+def branch(selector: Operand, functions: Sequence[Any], name: str, runs_all_effects: bool = True) -> Any:
+    """The result of one function. A boolean selects the first if true; an integer, by position.
+
+    What the functions put in collections is replaced there by further results, so that it can be used outside.
+    """
     if not all(map(callable, functions)):
         raise TypeError(f"The branches of {name} must be functions without arguments, such as `lambda: x + 1`")
     if isinstance(selector, Tensor):
@@ -169,7 +178,8 @@ def branch(selector: Operand, functions: Sequence[Any], name: str) -> Any:
         )
     outer = graph_of(selector)
     with outer.as_default(), outer.name_scope(name):
-        branches = Branches(outer, [f"{name}_{index}" for index in range(len(functions))])
+        branches = Branches(outer, [f"{name}_{index}" for index in range(len(functions))], runs_all_effects)
+        sizes = {key: len(items) for key, items in outer.collections.items()}
         returned = []
         for body, function in zip(branches.bodies, functions, strict=True):
             with body.tracing():
@@ -177,10 +187,36 @@ def branch(selector: Operand, functions: Sequence[Any], name: str) -> Any:
         leaves = [nest.flatten_like(returned[0], result, f"The branches of {name}") for result in returned]
         results: list[list[Operand]] = [[] for _ in functions]
         examples = [_add_result(branches.bodies, same, results, name) for same in zip(*leaves, strict=True)]
+        collected = [
+            (items, index)
+            for key, items in list(outer.collections.items())
+            for index in range(sizes.get(key, 0), len(items))
+            if isinstance(items[index], Output | Operation) and items[index].graph in branches.bodies
+        ]
+        for items, index in collected:
+            _add_collected(branches.bodies, items[index], results)
         outputs = branches.choose(selector, results, name)
+        for (items, index), output in zip(collected, outputs[len(outputs) - len(collected) :], strict=True):
+            items[index] = output if isinstance(items[index], Output) else output.op
         remaining = iter(outputs)
         found = [leaf and outputs[0].op if _is_no_value(leaf) else from_parts(leaf, remaining) for leaf in examples]
         return nest.pack(returned[0], found)
+
+
+def flag_after(graph: Graph, op: Operation, value: bool = True) -> Operand:
+    """A boolean that waits for the operation."""
+    with graph.control_dependencies([op]):
+        return ops.identity(constant(value))
+
+
+def _add_collected(bodies: Sequence[Body], item: Output | Operation, results: list[list[Operand]]) -> None:
+    """The branches that do not have the item give zeros in its place."""
+    with cast(Body, item.graph).tracing():
+        value = item if isinstance(item, Output) else flag_after(item.graph, item)
+    for body, converted in zip(bodies, results, strict=True):
+        with body.tracing():
+            shape = value.static_shape and tuple(size or 0 for size in value.static_shape)
+            converted.append(value if body is item.graph else unused_value(value.dtype, shape))
 
 
 def _is_no_value(leaf: object) -> bool:

@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias, cast
 
 from .. import errors
+from ..api.partitioned_variables import PartitionedVariable
 from ..checkpoint import checkpoint_files
 from ..checkpoint.atomic_writes import staging_in
 from ..checkpoint.collection_defs import restored_by
@@ -388,10 +389,10 @@ def _saveables(var_list: VarList, reshape: bool) -> tuple[Target, list[Saveable]
     if isinstance(var_list, Operand | str):
         raise TypeError("var_list is a list or dict of variables, not a single one")
     pairs: list[tuple[str | None, TensorLike]]
-    if isinstance(var_list, Mapping):
-        pairs = [(key, item) for key, v in var_list.items() for item in (v if isinstance(v, list | tuple) else [v])]
-    else:
-        pairs = [(None, item) for item in dict.fromkeys(var_list)]
+    named = var_list.items() if isinstance(var_list, Mapping) else [(None, item) for item in dict.fromkeys(var_list)]
+    pairs = [
+        (key, item) for key, v in named for item in (v if isinstance(v, list | tuple | PartitionedVariable) else [v])
+    ]
     if not pairs:
         return get_default_graph(), []
     saveables = [_saveable(key, item, reshape) for key, item in pairs]

@@ -34,6 +34,11 @@ from .behaviour import TensorShape as TensorShape
 from .behaviour import disable_v2_behavior as disable_v2_behavior
 from .behaviour import disable_v2_tensorshape as disable_v2_tensorshape
 from .behaviour import enable_v2_tensorshape as enable_v2_tensorshape
+from .conditionals import cond as cond
+from .partitioners import create_partitioned_variables as create_partitioned_variables
+from .partitioners import fixed_size_partitioner as fixed_size_partitioner
+from .partitioners import min_max_variable_partitioner as min_max_variable_partitioner
+from .partitioners import variable_axis_size_partitioner as variable_axis_size_partitioner
 from .queues import FIFOQueue as FIFOQueue
 from .queues import PaddingFIFOQueue as PaddingFIFOQueue
 from .queues import QueueBase as QueueBase
@@ -59,6 +64,7 @@ from .variable_making import resource_variables_enabled as resource_variables_en
 from .variable_making import variable_op_scope as variable_op_scope
 
 __version__: str
+from . import app as app
 from . import dtypes as dtypes
 from . import initializers as initializers
 from . import manip as manip
@@ -90,6 +96,12 @@ from .debugging.checks import assert_same_float_dtype as assert_same_float_dtype
 from .debugging.checks import assert_scalar as assert_scalar
 from .debugging.checks import assert_type as assert_type
 from .debugging.checks import verify_tensor_all_finite as verify_tensor_all_finite
+from . import examples as examples
+from . import flags as flags
+from . import gfile as gfile
+from . import logging as logging
+from . import python_io as python_io
+from . import version as version
 from .device_spec import DeviceSpec as DeviceSpec
 from .differentiation import AggregationMethod as AggregationMethod
 from .differentiation import NoGradient as NoGradient
@@ -174,6 +186,7 @@ from .math.spellings import unsorted_segment_prod as unsorted_segment_prod
 from .math.spellings import unsorted_segment_sqrt_n as unsorted_segment_sqrt_n
 from .math.spellings import unsorted_segment_sum as unsorted_segment_sum
 from .math.spellings import zeta as zeta
+from .logging import get_logger as get_logger
 from .messages import AttrValue as AttrValue
 from .messages import GPUOptions as GPUOptions
 from .messages import GraphOptions as GraphOptions
@@ -289,3 +302,12 @@ from .summary.file_writer import Event as Event
 from .summary.file_writer import SessionLog as SessionLog
 from .summary.file_writer import Summary as Summary
 from .summary.file_writer import SummaryMetadata as SummaryMetadata
+from .tensors import IndexedSlicesValue as IndexedSlicesValue
+from .tensors import SparseTensorValue as SparseTensorValue
+from .tensors import Tensor as Tensor
+from .version import COMPILER_VERSION as COMPILER_VERSION
+from .version import GIT_VERSION as GIT_VERSION
+from .version import GRAPH_DEF_VERSION as GRAPH_DEF_VERSION
+from .version import GRAPH_DEF_VERSION_MIN_CONSUMER as GRAPH_DEF_VERSION_MIN_CONSUMER
+from .version import GRAPH_DEF_VERSION_MIN_PRODUCER as GRAPH_DEF_VERSION_MIN_PRODUCER
+from .version import VERSION as VERSION

@@ -6,10 +6,10 @@ from typing import Protocol
 
 from ... import ops
 from ...api import variables
-from ...autodiff.sparse import IndexedSlices
+from ...core import dtypes
 from ...core.operands.operand import Operand
 from ...core.operands.target import TensorLike
-from ...dispatch import apply, convert
+from ...dispatch import apply, beside, convert
 
 
 def assign(
@@ -60,9 +60,13 @@ scatter_nd_update, scatter_nd_add, scatter_nd_sub = _scatter("NdUpdate", locks=T
 def batch_scatter_update(
     ref: Operand, indices: TensorLike, updates: TensorLike, use_locking: bool = True, name: str | None = None
 ) -> Operand:
-    with variables.updating(ref) as variable:
-        rows = IndexedSlices(convert(updates, variable.dtype, near=[variable]), convert(indices, near=[variable]))
-        return variable.batch_scatter_update(rows, use_locking, name)
+    """As `scatter_update`, but the leading axes of the indices are those of the variable."""
+    with variables.updating(ref) as variable, beside(variable):
+        indices = ops.cast(indices, dtypes.int64)
+        places = ops.where(ops.equal(indices, indices))
+        full = ops.concat_v2([places[:, :-1], ops.reshape(indices, [-1, 1])], 1)
+        values = ops.gather_nd(convert(updates, variable.dtype), places)
+        return variable.scatter("NdUpdate", full, values, use_locking, name)
 
 
 def count_up_to(ref: Operand, limit: int, name: str | None = None) -> Operand:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ...core.dimension import Dimension as Dimension
+from ...core.graph.graph import Graph
 from ...core.shapes import CheckedShape, ShapeLike, as_shape
 from ...core.tensor_shape import DimensionShape, public_shape
 
@@ -19,6 +20,7 @@ def enable_v2_tensorshape() -> None:
 
 
 def disable_v2_behavior() -> None:
+    Graph.mimics_ref_variables = True
     disable_v2_tensorshape()
 
 

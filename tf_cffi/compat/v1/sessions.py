@@ -8,15 +8,13 @@ from typing import Any
 import numpy as np
 
 from ...api import execution_modes
-from ...core import dtypes, nest
+from ...core import dtypes
 from ...core.arrays import Array, first_leaf
-from ...core.graph import dependencies
 from ...core.graph.operation import Output
 from ...core.operands.composite import Composite, CompositeArray
 from ...core.operands.operand import Operand
 from ...core.session import session
-from ...core.session.composites import opened
-from ...core.session.plan import RunSettings, resolve
+from ...core.session.plan import RunSettings
 from ...core.session.preparing import Runner
 from ...core.session.run_buffers import feed_array
 from ...errors import OpError as OpError
@@ -49,33 +47,26 @@ def _is_sparse_gradient(item: object) -> bool:
     return isinstance(item, Composite) and hasattr(item, "dense_shape") and not isinstance(item, CompositeArray)
 
 
-def _is_variable(item: object) -> bool:
-    return hasattr(item, "read_value")
-
-
 class Session(session.Session):
-    """It casts what is fed, lets a variable be fed, and gives an IndexedSlicesValue for a sparse gradient."""
+    """It casts what is fed, and gives an IndexedSlicesValue for a sparse gradient."""
 
     def __init__(self, *arguments: Any, **keywords: Any) -> None:
         super().__init__(*arguments, **keywords)
         self.connection.feed_array = _cast_feed
 
     def prepare(self, fetches: Sequence[object], feeds: Sequence[object]) -> Runner:
-        if not (any(map(_is_sparse_gradient, [*fetches, *feeds])) or any(map(_is_variable, feeds))):
+        if not any(map(_is_sparse_gradient, [*fetches, *feeds])):
             return super().prepare(fetches, feeds)
         groups: list[Any] = [getattr(item, "parts", None) if _is_sparse_gradient(item) else None for item in fetches]
         wanted = [part for item, parts in zip(fetches, groups, strict=True) for part in parts or [item]]
-        variables = {item: self.graph.as_graph_element(item) for item in feeds if _is_variable(item)}
-        wanted = [variables.get(item, item) if _is_variable(item) else item for item in wanted]
         # Each edge to feed, with the place of its value among those given and, for a sparse gradient, within that.
         places: list[tuple[object, int, int | None]] = []
         for place, item in enumerate(feeds):
             if _is_sparse_gradient(item):
                 places += [(part, place, index) for index, part in enumerate(item.parts)]  # type: ignore[attr-defined]
             else:
-                places += [(edge, place, None) for edge in (_reads(item) if _is_variable(item) else [item])]
+                places.append((item, place, None))
         edges = [edge for edge, _, _ in places]
-        self._require_only_reads(variables, wanted, edges)
         run = super().prepare(wanted, edges)
 
         def run_in_parts(values: Collection[object], settings: RunSettings | None = None) -> list[Any]:
@@ -85,23 +76,6 @@ class Session(session.Session):
             return [next(results) if parts is None else _slices([next(results) for _ in parts]) for parts in groups]
 
         return run_in_parts
-
-    def _require_only_reads(self, variables: Collection[Any], fetches: list[object], feeds: list[object]) -> None:
-        """An op that takes the variable itself would not see the value fed."""
-        fed = {resolve(self.graph, feed, "feed") for feed in nest.flatten(opened(feeds))}
-        wanted = [resolve(self.graph, fetch, "fetch") for fetch in nest.flatten(opened(fetches))]
-        needed = set(dependencies.needed_ops(wanted, fed))
-        for variable in variables:
-            for op in variable.handle.consumers():
-                if op in needed and op.type != "ReadVariableOp":
-                    raise ValueError(
-                        f"Cannot feed the variable {variable.name!r} in a run where {op.name!r} ({op.type}) uses it: "
-                        "assign the value first, or use tf.placeholder_with_default"
-                    )
-
-
-def _reads(variable: Any) -> list[Output]:
-    return [op.outputs[0] for op in variable.handle.consumers() if op.type == "ReadVariableOp"]
 
 
 def _slices(parts: list[Any]) -> IndexedSlicesValue:

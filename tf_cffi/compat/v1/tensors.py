@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 from ...core import tensor
 from ...core.composite_values import SparseValue
 from ...core.graph.operation import Operation, Output
+from ...core.operands.operand import Operand
 
 SparseTensorValue = SparseValue
 
 
-class Tensor(abc.ABC):  # noqa: B024 (it is here for `isinstance`)
+class Tensor(Operand, abc.ABC):
     """A graph's tensors and eager ones, but neither variables nor sparse tensors."""
 
     def __new__(cls, op: Operation, value_index: int, dtype: object) -> Any:

@@ -55,5 +55,5 @@ def assert_variables_initialized(var_list: Iterable[Variable] | None = None) -> 
     listed = _listed(var_list)
     if not listed:
         return None
-    with beside(*listed), listed[0].graph.control_dependencies([variable.read_value() for variable in listed]):
-        return constant([len(variable.static_shape or ()) for variable in listed], dtypes.int32)
+    with beside(*listed):  # a rank that is known beforehand would need no read
+        return ops.pack([ops.rank(ops.placeholder_with_default(variable, None)) for variable in listed])

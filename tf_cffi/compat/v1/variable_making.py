@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import enum
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from typing import Any
@@ -11,16 +10,11 @@ from ... import variables
 from ...api.variable_scopes import VariableScope, get_variable, variable_scope
 from ...core.dtypes import DTypeLike
 from ...core.graph.graph import GraphKeys
+from ...core.operands.operand import Operand
 from ...core.operands.target import TensorLike
-from ...core.shapes import Shape, ShapeLike
+from ...core.shapes import CheckedShape, Shape, ShapeLike, as_shape
 
-
-class VariableSynchronization(enum.Enum):
-    AUTO, NONE, ON_WRITE, ON_READ = range(4)
-
-
-class VariableAggregation(enum.Enum):
-    NONE, SUM, MEAN, ONLY_FIRST_REPLICA = range(4)
+VariableAggregation, VariableSynchronization = variables.VariableAggregation, variables.VariableSynchronization
 
 
 class _AnyVariable(type):
@@ -44,7 +38,14 @@ class Variable(variables.Variable, metaclass=_AnyVariable):
     ) -> None:
         # Published programs pass a name or a dtype as the second argument, which then only means "trainable".
         flag = None if trainable is None else bool(trainable)
+        if isinstance(shape := kwargs.get("shape"), CheckedShape) and as_shape(shape) is None:
+            validate_shape = False
         super().__init__(initial_value, flag, collections, validate_shape, *args, **kwargs)
+
+    def initialized_value(self) -> Operand:
+        if self.initial_value is None and self.initializer is not None:
+            raise ValueError(f"The VariableDef of {self!r} names no initial value")
+        return super().initialized_value()
 
     @staticmethod
     def _declared_shape(initial: Shape, given: Shape, must_be_known: bool) -> Shape:

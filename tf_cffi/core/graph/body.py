@@ -91,6 +91,7 @@ class Body(Graph):
         self.captured: dict[Operand, Output | Tensor] = {}  # and back
         self.outer_waits: list[Operation] = []
         self.effect = Effect.NONE
+        self.runs_all_effects = True  # otherwise, as in a graph, an op runs only if a result waits for it
         # For a gradient's body: the body that it differentiates, and how to get one of that body's values.
         self.forward: tuple[Body, Callable[[Output], Output]] | None = None
         self.is_compiled: bool = jit or is_compiled(outer)
@@ -214,7 +215,7 @@ class Body(Graph):
         if call.traced is not None:
             self.is_seeded |= any(body.is_seeded for body in bodies)
             self.has_custom_gradient |= not bodies or any(body.has_custom_gradient for body in bodies)
-        if effect < Effect.READS:
+        if effect < Effect.READS or not self.runs_all_effects:
             return super().add_operation(call, inputs, name, controls, value)
         earlier = self.pending_effects if effect is Effect.WRITES else self._last_write
         op = done = super().add_operation(call, inputs, name, [*controls, *earlier], value)

@@ -87,6 +87,7 @@ class Graph:
 
     is_eager: ClassVar[bool] = False
     is_traced: ClassVar[bool] = False
+    mimics_ref_variables: ClassVar[bool] = False  # as in TensorFlow 1, where "w:0" is the variable and no handle
 
     def __init__(self) -> None:
         plugins.load_installed()
@@ -255,7 +256,9 @@ class Graph:
         return self._by_name.get(as_name(name)) or self.as_graph_element(name, allow_tensor=False)
 
     def get_tensor_by_name(self, name: str) -> Output:
-        found = self._named(as_name(name))
+        found = self._named(name := as_name(name))
+        if self.mimics_ref_variables and name in self.variables and self.variables[name].is_resource:
+            return cast(Output, self.variables[name])
         return found if type(found) is Output else self.as_graph_element(name, allow_operation=False)
 
     def get_operations(self) -> list[Operation]:

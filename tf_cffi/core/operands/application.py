@@ -18,7 +18,7 @@ _WRITE_INTO_INPUT = frozenset({"InplaceAdd", "InplaceSub", "InplaceUpdate"})
 _body, _block, _recorders, _cached = scopes.body.get, scopes.block.get, scopes.recorders.get, call_cache.entries.get
 _resource_numbers = itertools.count()
 # With this name, TensorFlow makes a new variable each time and frees it with its last handle.
-_ANONYMOUS = "cd2c89b7-88b7-44c8-ad83-06c2a9158347"
+ANONYMOUS = "cd2c89b7-88b7-44c8-ad83-06c2a9158347"
 _PROCESS_MARK = os.urandom(4).hex()
 
 
@@ -96,4 +96,4 @@ def with_own_resource(op_type: str, attrs: Attrs, is_eager: bool = False) -> Att
     given = attrs.get("shared_name")
     if op_type != "VarHandleOp" or getattr(given, "s", given):
         return attrs
-    return {**attrs, "shared_name": _ANONYMOUS if is_eager else f"unnamed_{_PROCESS_MARK}_{next(_resource_numbers)}"}
+    return {**attrs, "shared_name": ANONYMOUS if is_eager else f"unnamed_{_PROCESS_MARK}_{next(_resource_numbers)}"}

@@ -34,9 +34,15 @@ def adding_helpers(graph: Graph) -> Iterator[None]:
         yield
 
 
-def add_helper(graph: Graph, op_type: str, inputs: Sequence[Output], attrs: Mapping[str, object]) -> Operation:
+def add_helper(
+    graph: Graph,
+    op_type: str,
+    inputs: Sequence[Output],
+    attrs: Mapping[str, object],
+    controls: Sequence[Operation] = (),
+) -> Operation:
     with adding_helpers(graph):
-        return graph.add_operation(op_def(op_type).bind(inputs, None, attrs), inputs, f"Session/{op_type}")
+        return graph.add_operation(op_def(op_type).bind(inputs, None, attrs), inputs, f"Session/{op_type}", controls)
 
 
 def add_placeholder(graph: Graph, dtype: DType, shape: Shape = None) -> Output:

@@ -6,6 +6,8 @@ from collections.abc import Collection, Sequence
 from typing import Any, Protocol
 
 from ..graph import stored_callbacks
+from ..graph.graph import Graph
+from ..graph.operation import Output
 from ..opdefs import crash_checks, traits
 from . import grappler_workarounds
 from .connection import Connection
@@ -23,7 +25,14 @@ def prepare(
     connection: Connection, fetches: Sequence[object], feeds: Sequence[object], labels: Sequence[str] = ()
 ) -> Runner:
     """Raises if the run must not be made. `labels` say what errors call each feed."""
-    plan = Plan(connection, fetches, feeds, labels)
+    if handles := {
+        at: handle for at, feed in enumerate(feeds) if (handle := _variable_in(connection.graph, feed)) is not None
+    }:
+        from .fed_variables import plan_feeding  # most programs never need it
+
+        plan = plan_feeding(connection, fetches, feeds, labels, handles)
+    else:
+        plan = Plan(connection, fetches, feeds, labels)
     connection.require_handle()
     if supplied := connection.graph.supplied:
         wanted = [op.outputs[0] for op in plan.ops if op.type == "Placeholder" and op.outputs[0] in supplied]
@@ -41,6 +50,16 @@ def prepare(
 
         plan = without_repeats(plan)
     return runner_of(plan)
+
+
+def _variable_in(graph: Graph, feed: object) -> Output | None:
+    """The handle, if the feed is a variable or has the name of one or of its "read"."""
+    if hasattr(feed, "read_value"):
+        handle = getattr(feed, "handle", None)
+        return handle if isinstance(handle, Output) and handle.graph is graph else None
+    name = feed.name if isinstance(feed, Output) and feed.graph is graph else feed
+    variable = graph.variables.get(name.replace("/read:0", ":0")) if isinstance(name, str) else None
+    return variable.handle if variable is not None and variable.is_resource else None
 
 
 def runner_of(plan: Plan) -> Runner:

@@ -121,7 +121,7 @@ class _Binder:
         graph, graph_def = self.session.graph, self._library_for(trace.name)
         if not self._captured.keys() >= set(trace.captures):
             raise ValueError(f"The function {name!r} uses state for which the model's graph has no node")
-        captures = [graph.get_tensor_by_name(self._captured[index]) for index in trace.captures]
+        captures = [graph.as_graph_element(self._captured[index]) for index in trace.captures]
         definition, results = functions_of(graph_def)[trace.name].signature, slots_of(trace.results)
         fed = [shape for slot in trace.slots for shape in _part_shapes(slot)]
         if len(fed) + len(captures) != len(definition.input_arg):
