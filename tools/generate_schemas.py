@@ -15,6 +15,7 @@ ROOTS = [
     "tensorflow.core.framework.kernel_def_pb2",
     "tensorflow.core.protobuf.config_pb2",
     "tensorflow.core.protobuf.control_flow_pb2",
+    "tensorflow.core.protobuf.queue_runner_pb2",
     "tensorflow.core.protobuf.saved_model_pb2",
     "tensorflow.core.protobuf.tensorflow_server_pb2",
     "tensorflow.core.util.event_pb2",

@@ -264,7 +264,7 @@ def test_the_official_arguments_of_a_saver(session, tmp_path):
     a.load(W * 0)
     tf.train.Saver.from_proto(saver.to_proto("mine"), "mine").restore(session, prefix)
     assert_identical(session.run(a), W)
-    for argument in {"builder": object()}, {"write_version": 1}:
+    for argument in {"builder": object()}, {"write_version": 3}:
         with pytest.raises(ValueError, match=next(iter(argument))):
             tf.train.Saver(**argument)
 

@@ -147,6 +147,11 @@ def _store() -> _Store:
     return (graph.collections.get(_STORE_KEY) or graph.collections.setdefault(_STORE_KEY, [_Store(graph)]))[0]
 
 
+def variables_by_name() -> Mapping[str, Variable | PartitionedVariable]:
+    """Those that `get_variable` has made in the default graph."""
+    return _store().variables
+
+
 def get_variable_scope() -> VariableScope:
     store = _store()
     return next((scope for owner, scope in reversed(_open.get()) if owner is store), store.root)

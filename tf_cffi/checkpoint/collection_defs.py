@@ -73,6 +73,8 @@ def export_collections(meta_graph: Message, collections: Mapping[str, list[Any]]
     for key, items in collections.items():
         if not isinstance(key, str) or not items:
             continue
+        if key in _NAMING_COLLECTIONS:
+            items = [item.to_proto().SerializeToString() if hasattr(item, "to_proto") else item for item in items]
         if key in _VARIABLE_COLLECTIONS and _all_are(items, Variable):
             meta_graph.collection_def[key].bytes_list.value.extend(described[item] for item in items)
         elif _all_are(items, Variable | Output | Operation):

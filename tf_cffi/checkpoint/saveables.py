@@ -134,10 +134,12 @@ def entries_of(saveables: Sequence[Saveable]) -> list[Entry]:
     return [entry for saveable in saveables for entry in saveable.entries]
 
 
-def write_values(prefix: TensorLike, saveables: Sequence[Saveable]) -> Operation | None:
+def write_values(prefix: TensorLike, saveables: Sequence[Saveable], version: int = 2) -> Operation | None:
+    """Version 1 is the single file of the releases before 2017."""
     entries = entries_of(saveables)
     values = [value for saveable in saveables for value in saveable.read()]
-    return apply("SaveV2", (prefix, [entry.key for entry in entries], [entry.part for entry in entries], values), {})
+    keys, parts = [entry.key for entry in entries], [entry.part for entry in entries]
+    return apply("SaveSlices" if version == 1 else "SaveV2", (prefix, keys, parts, values), {})
 
 
 def read_values(prefix: TensorLike, entries: Sequence[Entry]) -> Sequence[Operand]:
@@ -175,16 +177,27 @@ def require_fit_keys(entries: Sequence[Entry]) -> None:
             raise ValueError(f"Several values would be saved under the name {key!r}")
 
 
-def saver_def_for(graph: Graph, saveables: Sequence[Saveable], name: str = "save") -> Message:
+def saver_def_for(
+    graph: Graph, saveables: Sequence[Saveable], name: str = "save", version: int = 2, filename: str | None = None
+) -> Message:
     """Names the ops that save and restore this state. A graph gets them once, even if it is finalized."""
     require_fit_keys(entries := entries_of(saveables))
-    identity = name, tuple((saveable.name, saveable.reshape) for saveable in saveables), tuple(entries)
+    identity = (
+        name,
+        version,
+        filename,
+        tuple((saveable.name, saveable.reshape) for saveable in saveables),
+        tuple(entries),
+    )
     with graph.lock:
         built = _built.setdefault(graph, {})
         if identity not in built:
             with adding_helpers(graph), outside_blocks(graph), graph.name_scope(name):
-                prefix = apply("Placeholder", (), {"dtype": dtypes.string, "shape": ()}, "filename")
-                with graph.control_dependencies([write_values(prefix, saveables)]):
+                if filename is None:
+                    prefix = apply("Placeholder", (), {"dtype": dtypes.string, "shape": ()}, "filename")
+                else:
+                    prefix = apply("PlaceholderWithDefault", (filename,), {"shape": ()}, "filename")
+                with graph.control_dependencies([write_values(prefix, saveables, version)]):
                     saved = apply("Identity", (prefix,), {}, "saved")
                 restored = group_ops(graph, filter(None, restore_values(prefix, saveables)), "restore_all")
             built[identity] = protos.SaverDef(
@@ -193,7 +206,7 @@ def saver_def_for(graph: Graph, saveables: Sequence[Saveable], name: str = "save
                 restore_op_name=restored.name,
                 max_to_keep=5,
                 keep_checkpoint_every_n_hours=10000,
-                version=protos.SaverDef.V2,
+                version=version,
             )
     return protos.SaverDef.FromString(built[identity].SerializeToString())
 

@@ -10,6 +10,7 @@ from typing import Any
 from .. import errors
 from . import buffers, dtypes
 from .dtypes import DType
+from .native import protos
 from .native.bindings import checked, ffi, lib, own
 
 
@@ -39,6 +40,15 @@ class CheckpointReader:
 
     def get_variable_to_dtype_map(self) -> dict[str, DType]:
         return {name: dtypes.from_enum(enum) for name, (enum, _) in self._entries.items()}
+
+    def debug_string(self) -> bytes:
+        """A line for each tensor, such as `w (DT_FLOAT) [2,3]`."""
+        types = protos.POOL.FindEnumTypeByName("tensorflow.DataType").values_by_number
+        lines = [
+            f"{name} ({types[enum].name}) [{','.join(map(str, shape))}]\n"
+            for name, (enum, shape) in sorted(self._entries.items())
+        ]
+        return "".join(lines).encode("utf-8", "surrogateescape")
 
     def describe(self, name: str) -> tuple[DType, tuple[int, ...]]:
         if name not in self._entries:

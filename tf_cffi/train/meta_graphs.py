@@ -12,7 +12,7 @@ from ..checkpoint.collection_defs import export_collections, import_collections
 from ..core import shapes
 from ..core.graph import stored_callbacks
 from ..core.graph.defaults import get_default_graph
-from ..core.graph.graph import Graph
+from ..core.graph.graph import Graph, GraphKeys
 from ..core.graph.operation import Operation, Output
 from ..core.native import protos
 from ..core.native.bindings import LIBRARY_VERSION
@@ -67,7 +67,9 @@ def export_meta_graph(
         meta_graph.saver_def.CopyFrom(protos.coerce(protos.SaverDef, saver_def))
     if clear_extraneous_savers:
         _drop_other_savers(meta_graph)
-        collections.pop("savers", None)
+        own = meta_graph.saver_def.restore_op_name
+        savers = [saver for saver in collections.get(GraphKeys.SAVERS, ()) if hasattr(saver, "saver_def")]
+        collections[GraphKeys.SAVERS] = [saver for saver in savers if saver.saver_def.restore_op_name == own]
     export_collections(meta_graph, collections)
     for node in itertools.chain(*bodies_of(meta_graph.graph_def)) if clear_devices else ():
         node.ClearField("device")

@@ -74,8 +74,8 @@ class Saver:
 
     For eager variables, pass None as the session. Those of a list that share a name are told apart by their order.
 
-    With `reshape`, a stored value needs only the right number of elements. `sharded`, `restore_sequentially`,
-    `save_relative_paths` and `filename` make no difference: there is one data file, and its folder can be moved.
+    With `reshape`, a stored value needs only the right number of elements. `sharded`, `restore_sequentially` and
+    `save_relative_paths` make no difference: there is one data file, and its folder can be moved.
     """
 
     def __init__(
@@ -100,13 +100,14 @@ class Saver:
             raise ValueError(f"max_to_keep cannot be {max_to_keep}")
         if builder is not None:
             raise ValueError("A Saver builds its own ops, so it takes no builder: give it a saver_def instead")
-        if write_version != protos.SaverDef.V2:
-            raise ValueError(f"write_version has to be 2, not {write_version!r}: the older format is only read")
+        if write_version not in (protos.SaverDef.V1, protos.SaverDef.V2):
+            raise ValueError(f"write_version has to be 1 or 2, not {write_version!r}")
         if defer_build and var_list:
             raise ValueError("defer_build is for variables that are yet to be made, so it takes no var_list")
         self._reshape, self._allow_empty, self._name = bool(reshape), allow_empty, name or "save"
+        self._filename = filename
         self._step_format = "08d" if pad_step_number else "d"
-        self.saver_def = protos.SaverDef(version=protos.SaverDef.V2)
+        self.saver_def = protos.SaverDef(version=write_version, sharded=bool(sharded) and write_version == 2)
         if saver_def is not None:
             self.saver_def.CopyFrom(protos.coerce(protos.SaverDef, saver_def))
         self.saver_def.max_to_keep = max_to_keep or 0
@@ -139,7 +140,7 @@ class Saver:
             if not isinstance(target, Graph):
                 require_fit_keys(self._entries)
             elif self._saveables:
-                built = saver_def_for(target, self._saveables, self._name)
+                built = saver_def_for(target, self._saveables, self._name, self.saver_def.version, self._filename)
                 for field in _OP_FIELDS:
                     setattr(self.saver_def, field, getattr(built, field))
         self._target = target
@@ -156,13 +157,13 @@ class Saver:
             return None
         return _renamed(self.saver_def, lambda name: name.removeprefix(scope))
 
-    @staticmethod
-    def from_proto(saver_def: Message, import_scope: str | None = None) -> Saver:
+    @classmethod
+    def from_proto(cls, saver_def: Message, import_scope: str | None = None) -> Saver:
         """The Saver whose ops the default graph has under `import_scope`."""
         scope = f"{import_scope.rstrip('/')}/" if import_scope else ""
         stored = _renamed(protos.coerce(protos.SaverDef, saver_def), lambda name: scope + name)
         hours = stored.keep_checkpoint_every_n_hours or 10000.0
-        return Saver(saver_def=stored, max_to_keep=max(stored.max_to_keep, 0), keep_checkpoint_every_n_hours=hours)
+        return cls(saver_def=stored, max_to_keep=max(stored.max_to_keep, 0), keep_checkpoint_every_n_hours=hours)
 
     @property
     def last_checkpoints(self) -> list[str]:
@@ -222,7 +223,7 @@ class Saver:
         with staging_in(folder) as staging:
             if sess is None:
                 with running_at_once():
-                    write_values(os.fsencode(os.path.join(staging.new, name)), self._saveables)
+                    write_values(os.fsencode(os.path.join(staging.new, name)), self._saveables, self.saver_def.version)
             else:
                 run_save(sess, self.saver_def, os.path.join(staging.new, name))
             if write_meta_graph and sess is not None:
@@ -364,6 +365,8 @@ def import_meta_graph(
         prefix = add_meta_graph(
             graph, meta_graph, clear_devices, import_scope, input_map, restore_collections_predicate
         )
+        savers = graph.collections.get(GraphKeys.SAVERS, [])
+        savers[:] = [Saver.from_proto(item) if isinstance(item, bytes) else item for item in savers]
         stored = meta_graph.saver_def
         if not stored.restore_op_name:
             added = [v for v in graph.get_collection(GraphKeys.GLOBAL_VARIABLES) if v not in earlier]

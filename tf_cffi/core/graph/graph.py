@@ -333,9 +333,11 @@ class Graph:
         self.record(op)
         return op
 
-    def _unsafe_unfinalize(self) -> None:
-        """TensorFlow 1's programs call it, by this name, to add ops after a supervisor has finalized the graph."""
+    def reopen(self) -> None:
+        """Undoes `finalize`."""
         self._finalized = False
+
+    _unsafe_unfinalize = reopen  # TensorFlow 1's programs call it to add ops under a supervisor
 
     def finalize(self) -> None:
         """Makes every later addition an error."""

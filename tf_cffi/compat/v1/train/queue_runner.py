@@ -10,8 +10,9 @@ from collections.abc import Callable, Hashable, Iterable
 from typing import TYPE_CHECKING
 
 from .... import errors
-from ....core.graph.defaults import add_to_collection
+from ....core.graph.defaults import add_to_collection, get_default_graph
 from ....core.graph.operation import Operation
+from ....core.native import protos
 from ....core.session.session import Session, get_default_session
 from .coordination import Coordinator
 
@@ -52,6 +53,25 @@ class QueueRunner:
     @property
     def name(self) -> str:
         return self.queue.name
+
+    def to_proto(self) -> protos.Message:
+        return protos.QueueRunnerDef(
+            queue_name=self.name,
+            enqueue_op_name=[self.close_op.graph.as_graph_element(op).name for op in self.enqueue_ops],
+            close_op_name=self.close_op.name,
+            cancel_op_name=self.cancel_op.name,
+            queue_closed_exception_types=[end.error_code for end in self.queue_closed_exception_types],
+        )
+
+    @staticmethod
+    def from_proto(queue_runner_def: protos.Message | bytes) -> QueueRunner:
+        """The runner whose ops the default graph has."""
+        stored, find = protos.coerce(protos.QueueRunnerDef, queue_runner_def), get_default_graph().as_graph_element
+        ends = tuple(
+            end for end in errors.OpError.__subclasses__() if end.error_code in stored.queue_closed_exception_types
+        )
+        closing = find(stored.close_op_name), find(stored.cancel_op_name)
+        return QueueRunner(find(stored.queue_name), map(find, stored.enqueue_op_name), *closing, ends or None)
 
     def create_threads(
         self, sess: Session, coord: Coordinator | None = None, daemon: bool = False, start: bool = False
