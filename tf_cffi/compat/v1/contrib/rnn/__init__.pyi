@@ -1,0 +1,11 @@
+from .more_cells import GRUBlockCell as GRUBlockCell
+from .more_cells import GRUBlockCellV2 as GRUBlockCellV2
+from .more_cells import InputProjectionWrapper as InputProjectionWrapper
+from .more_cells import LayerNormBasicLSTMCell as LayerNormBasicLSTMCell
+from .more_cells import LSTMBlockCell as LSTMBlockCell
+from .more_cells import NASCell as NASCell
+from .more_cells import OutputProjectionWrapper as OutputProjectionWrapper
+from .stacks import stack_bidirectional_dynamic_rnn as stack_bidirectional_dynamic_rnn
+from .stacks import stack_bidirectional_rnn as stack_bidirectional_rnn
+from .stacks import static_bidirectional_rnn as static_bidirectional_rnn
+from .stacks import static_rnn as static_rnn

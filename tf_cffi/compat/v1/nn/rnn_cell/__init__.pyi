@@ -1,0 +1,12 @@
+from .base import LayerRNNCell as LayerRNNCell
+from .base import LSTMStateTuple as LSTMStateTuple
+from .base import RNNCell as RNNCell
+from .base import assert_like_rnncell as assert_like_rnncell
+from .cells import BasicLSTMCell as BasicLSTMCell
+from .cells import BasicRNNCell as BasicRNNCell
+from .cells import GRUCell as GRUCell
+from .cells import LSTMCell as LSTMCell
+from .wrappers import DeviceWrapper as DeviceWrapper
+from .wrappers import DropoutWrapper as DropoutWrapper
+from .wrappers import MultiRNNCell as MultiRNNCell
+from .wrappers import ResidualWrapper as ResidualWrapper
