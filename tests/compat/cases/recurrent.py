@@ -111,10 +111,9 @@ def sharing_and_reuse(tf):
     x, cell = _inputs(tf, dtype=np.float64), tf.nn.rnn_cell.BasicLSTMCell(2)
     with tf.variable_scope("model"):
         first = tf.nn.dynamic_rnn(cell, x, dtype=tf.float64)
-    again = tf.nn.dynamic_rnn(cell, first[0], initial_state=first[1], scope="elsewhere")
     with tf.variable_scope("model", reuse=True):
-        twin = tf.nn.dynamic_rnn(tf.nn.rnn_cell.BasicLSTMCell(2), again[0], dtype=tf.float64)
-    return _trained(tf, twin)
+        twin = tf.nn.dynamic_rnn(tf.nn.rnn_cell.BasicLSTMCell(2), first[0], dtype=tf.float64)
+    return _trained(tf, tf.nn.dynamic_rnn(cell, twin[0], initial_state=first[1], scope="elsewhere"))
 
 
 def both_directions(tf):

@@ -20,6 +20,7 @@ from ..registry import Gradients, RuleTable, Step
 from ..sparse import IndexedSlices, filled_like, value_shape, value_type
 from .calls import of_call
 from .forward_values import link_to_forward
+from .lists import sum_of_lists
 from .stored_calls import of_stored
 
 RULES = RuleTable()
@@ -160,6 +161,8 @@ def _of_loop(op: Step, forward: Loop, grads: Sequence[Operand | None]) -> list[O
         found = _dense_for_xla(input_gradients(op, ends, seeds, sources, [True] * len(sources)))
         for item, source, gradient in zip(carried, sources, found, strict=False):
             item.following = filled_like(source, 0) if gradient is None else convert(gradient)
+            if source.dtype is dtypes.variant:
+                item.following = sum_of_lists([item.following])
     sums = {
         index: _sum_over_iterations(backward, op.inputs[index], gradient)
         for index, gradient in zip(fixed, found[len(chosen) :], strict=True)
@@ -178,7 +181,8 @@ def _sum_over_iterations(backward: Loop, x: Operand, gradient: Operand) -> Calla
     if not isinstance(gradient, IndexedSlices):
         running = backward.carry(filled_like(x, 0))
         with backward.body.tracing():
-            running.following = ops.add_n([running.current, gradient])
+            add = sum_of_lists if x.dtype is dtypes.variant else ops.add_n
+            running.following = add([running.current, gradient])
         return lambda: running.final
     values, indices = backward.collect(gradient.values), backward.collect(gradient.indices)
 

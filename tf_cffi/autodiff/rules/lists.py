@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from ... import ops
 from ...core import dtypes
+from ...core.graph.operation import Output
 from ...core.operands.operand import Operand
 from ...core.operands.target import TensorLike
 from ..registry import Gradients, RuleTable, Step
@@ -18,6 +21,33 @@ def _zeros_for(items: Operand, op: Step) -> Operand:
 
 def _row_shape(x: Operand) -> TensorLike:
     return value_shape(x)[1:]
+
+
+def _terms(gradient: Operand) -> list[Operand]:
+    if isinstance(gradient, Output) and gradient.op.type == "AddN":
+        return [term for part in gradient.op.inputs for term in _terms(part)]
+    return [gradient]
+
+
+def _has_one_item(term: Operand) -> bool:
+    if not isinstance(term, Output) or term.op.type != "TensorListSetItem":
+        return False
+    items, _, item = term.op.inputs
+    return items.op.type == "TensorListReserve" and item.dtype is not dtypes.variant
+
+
+def sum_of_lists(gradients: Sequence[Operand]) -> Operand:
+    """Adds a read's gradient to its one element. Adding whole lists would make each iteration as long as the loop."""
+    terms = [term for gradient in gradients for term in _terms(gradient)]
+    whole, *others = sorted(terms, key=_has_one_item)
+    for term in others:
+        if not _has_one_item(term):
+            whole = ops.add_n([whole, term])
+            continue
+        _, index, item = term.op.inputs
+        so_far = ops.tensor_list_get_item(whole, index, value_shape(item), item.dtype)
+        whole = ops.tensor_list_set_item(whole, index, ops.add_n([so_far, item]))
+    return whole
 
 
 @RULES.register("TensorListPushBack")
@@ -55,13 +85,15 @@ def _get_item(op: Step, grad: Operand) -> Gradients:
 @RULES.register("TensorListSetItem")
 def _set_item(op: Step, grad: Operand) -> Gradients:
     items, index, item = op.inputs
+    for_item = ops.tensor_list_get_item(grad, index, value_shape(item), item.dtype)
 
     def for_list() -> Operand:
-        cleared = ops.tensor_list_set_item(grad, index, filled_like(item, 0))
+        # Made from the read, the zeros come after it. A write that came first would have to copy the list.
+        cleared = ops.tensor_list_set_item(grad, index, ops.zeros_like(for_item))
         grew = op.get_attr("resize_if_index_out_of_bounds")
         return ops.tensor_list_resize(cleared, ops.tensor_list_length(items)) if grew else cleared
 
-    return for_list, None, lambda: ops.tensor_list_get_item(grad, index, value_shape(item), item.dtype)
+    return for_list, None, for_item
 
 
 @RULES.register("TensorListGather")

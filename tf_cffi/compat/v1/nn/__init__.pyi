@@ -45,3 +45,8 @@ from .windows import max_pool_v2 as max_pool_v2
 from .windows import max_pool_with_argmax as max_pool_with_argmax
 from .windows import pool as pool
 from .windows import separable_conv2d as separable_conv2d
+from . import rnn_cell as rnn_cell
+from .recurrent import bidirectional_dynamic_rnn as bidirectional_dynamic_rnn
+from .recurrent import dynamic_rnn as dynamic_rnn
+from .recurrent import static_bidirectional_rnn as static_bidirectional_rnn
+from .recurrent import static_rnn as static_rnn

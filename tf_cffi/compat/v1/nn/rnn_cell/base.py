@@ -16,7 +16,7 @@ from .....core.operands.target import TensorLike
 from .....core.tensor_shape import TensorShape
 from .....dispatch import constant_value, convert, graph_of
 from .....variables import Variable
-from ...layers import Layer
+from ...layers.layer import Layer
 
 Nested: TypeAlias = Any  # a tensor or a size, or lists, tuples and dicts of them
 Scope: TypeAlias = str | VariableScope | None

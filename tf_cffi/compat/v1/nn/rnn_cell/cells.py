@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..... import nn, ops
+from ..... import ops
 from .....api.initializers import constant_initializer, zeros_initializer
 from .....core import dtypes
 from .....core.dtypes import DTypeLike
@@ -15,19 +15,13 @@ from .....core.operands.operand import Operand
 from .....core.operands.target import TensorLike
 from .....core.tensor_shape import TensorShape
 from .....dispatch import convert
+from ...layers.by_name import activation_for
 from . import sweeps
 from .base import Activation, LayerRNNCell, LSTMStateTuple, Nested, width_of
 from .sweeps import Sweep
 
 # A fused kernel saves the cost of many small ops. With more units than this, the plain ops are the faster ones.
 _MAX_FUSED_UNITS = 64
-
-
-def _activation(given: Activation | str | None) -> Activation:
-    if isinstance(given, str):
-        found: Activation = ops.identity if given == "linear" else getattr(nn, given)
-        return found
-    return given or ops.tanh
 
 
 def _affine(parts: Sequence[Operand], kernel: TensorLike, bias: TensorLike) -> Operand:
@@ -59,7 +53,7 @@ def _part(value: TensorLike, width: int, inputs: Operand) -> Operand:
 class _Standard(LayerRNNCell):
     def __init__(self, num_units: int, activation: Activation | str | None, reuse: Any, **kwargs: Any) -> None:
         super().__init__(_reuse=reuse, **kwargs)
-        self._num_units, self._activation = int(num_units), _activation(activation)
+        self._num_units, self._activation = int(num_units), activation_for(activation) or ops.tanh
 
     @property
     def state_size(self) -> Nested:
