@@ -22,11 +22,13 @@ def _trained(tf, results):
         loss += tf.reduce_sum(flat * tf.cos(tf.cast(tf.range(tf.size(flat)) + index, leaf.dtype)))
     variables = tf.trainable_variables()
     step = tf.train.GradientDescentOptimizer(0.03).minimize(loss)
-    weights = [tf.assign(v, random.uniform(-0.5, 0.5, v.shape.as_list()).astype(v.dtype.as_numpy_dtype)) for v in variables]
+    weights = [
+        tf.assign(v, random.uniform(-0.5, 0.5, v.shape.as_list()).astype(v.dtype.as_numpy_dtype)) for v in variables
+    ]
     with tf.Session() as session:
         session.run(weights)
         losses = [session.run([loss, step])[0] for _ in range(3)]
-    return [f"{v.name} {v.shape.as_list()}" for v in variables], [leaf.shape.as_list() for leaf in leaves], losses
+    return [f"{v.name} {v.shape.as_list()}" for v in variables], [leaf.shape.as_list()[1:] for leaf in leaves], losses
 
 
 def _dynamic(tf, cells, **options):

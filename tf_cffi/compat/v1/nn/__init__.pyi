@@ -1,3 +1,4 @@
+from . import rnn_cell as rnn_cell
 from .blocks import depth_to_space as depth_to_space
 from .blocks import space_to_batch as space_to_batch
 from .blocks import space_to_depth as space_to_depth
@@ -13,6 +14,10 @@ from .entropies import sigmoid_cross_entropy_with_logits as sigmoid_cross_entrop
 from .entropies import softmax_cross_entropy_with_logits as softmax_cross_entropy_with_logits
 from .entropies import sparse_softmax_cross_entropy_with_logits as sparse_softmax_cross_entropy_with_logits
 from .entropies import weighted_cross_entropy_with_logits as weighted_cross_entropy_with_logits
+from .recurrent import bidirectional_dynamic_rnn as bidirectional_dynamic_rnn
+from .recurrent import dynamic_rnn as dynamic_rnn
+from .recurrent import static_bidirectional_rnn as static_bidirectional_rnn
+from .recurrent import static_rnn as static_rnn
 from .shared import fixed_unigram_candidate_sampler as fixed_unigram_candidate_sampler
 from .shared import learned_unigram_candidate_sampler as learned_unigram_candidate_sampler
 from .shared import top_k as top_k
@@ -45,8 +50,3 @@ from .windows import max_pool_v2 as max_pool_v2
 from .windows import max_pool_with_argmax as max_pool_with_argmax
 from .windows import pool as pool
 from .windows import separable_conv2d as separable_conv2d
-from . import rnn_cell as rnn_cell
-from .recurrent import bidirectional_dynamic_rnn as bidirectional_dynamic_rnn
-from .recurrent import dynamic_rnn as dynamic_rnn
-from .recurrent import static_bidirectional_rnn as static_bidirectional_rnn
-from .recurrent import static_rnn as static_rnn

@@ -82,7 +82,9 @@ class _Projecting(Wrapper):
 class OutputProjectionWrapper(_Projecting):
     """Puts a dense layer after a cell."""
 
-    def __init__(self, cell: RNNCell, output_size: int, activation: Activation | None = None, reuse: Any = None) -> None:
+    def __init__(
+        self, cell: RNNCell, output_size: int, activation: Activation | None = None, reuse: Any = None
+    ) -> None:
         super().__init__(cell, output_size, activation, reuse)
 
     @property
@@ -152,7 +154,9 @@ class NASCell(LayerRNNCell):
         tanh, sigmoid, relu = ops.tanh, ops.sigmoid, ops.relu
         c = tanh(tanh(sigmoid(xs[0] + hs[0]) * relu(xs[1] + hs[1])) + c)
         c *= tanh(sigmoid(xs[2] + hs[2]) + relu(xs[3] * hs[3]))
-        gate = tanh(tanh(xs[4] + hs[4]) * sigmoid(xs[5] + hs[5])) + sigmoid(tanh(xs[6] + hs[6]) + sigmoid(xs[7] + hs[7]))
+        gate = tanh(tanh(xs[4] + hs[4]) * sigmoid(xs[5] + hs[5])) + sigmoid(
+            tanh(xs[6] + hs[6]) + sigmoid(xs[7] + hs[7])
+        )
         h = tanh(c * tanh(gate))
         if self._num_proj:
             h = ops.mat_mul(h, self.projection_weights)

@@ -72,7 +72,9 @@ class RNNCell(Layer):
         with graph_of(batch_size).name_scope(f"{type(self).__name__}ZeroState"):
             return nest.map_structure(lambda size: zeros_for(batch_size, size, dtype), self.state_size)
 
-    def get_initial_state(self, inputs: Nested = None, batch_size: TensorLike = None, dtype: DTypeLike = None) -> Nested:
+    def get_initial_state(
+        self, inputs: Nested = None, batch_size: TensorLike = None, dtype: DTypeLike = None
+    ) -> Nested:
         if inputs is not None:
             first = convert(inputs)
             batch_size, dtype = size_of(first, 0), first.dtype

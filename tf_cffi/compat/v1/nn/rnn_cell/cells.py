@@ -53,7 +53,7 @@ def _part(value: TensorLike, width: int, inputs: Operand) -> Operand:
 class _Standard(LayerRNNCell):
     def __init__(self, num_units: int, activation: Activation | str | None, reuse: Any, **kwargs: Any) -> None:
         super().__init__(_reuse=reuse, **kwargs)
-        self._num_units, self._activation = int(num_units), activation_for(activation) or ops.tanh
+        self._num_units, self._activation = int(num_units), activation_for(activation or ops.tanh) or ops.identity
 
     @property
     def state_size(self) -> Nested:
@@ -151,7 +151,9 @@ class GRUCell(_Standard):
 
     def _sweep(self, sweep: Sweep, inputs: Operand, state: Operand) -> tuple[Operand, Sequence[Operand]]:
         if self._fuses(inputs):
-            weights = [*map(convert, (self._gate_kernel, self._candidate_kernel, self._gate_bias, self._candidate_bias))]
+            weights = [
+                *map(convert, (self._gate_kernel, self._candidate_kernel, self._gate_bias, self._candidate_bias))
+            ]
             return sweep.run(lambda x, h: [ops.gru_block_cell(x, h, *weights)[-1]], [inputs], [state])
         for_gates, gate_kernel = _hoisted(inputs, self._gate_kernel, self._gate_bias)
         for_candidate, kernel = _hoisted(inputs, self._candidate_kernel, self._candidate_bias)
@@ -191,7 +193,9 @@ class _LSTM(_Standard):
         self._kernel = self.add_variable("kernel", [rows, 4 * units], initializer=start)
         self._bias = self.add_variable("bias", [4 * units], initializer=zeros_initializer())
         if self._use_peepholes:
-            made = {gate: self.add_variable(f"w_{gate}_diag", [units], initializer=start) for gate in self._peephole_order}
+            made = {
+                gate: self.add_variable(f"w_{gate}_diag", [units], initializer=start) for gate in self._peephole_order
+            }
             self._w_i_diag, self._w_f_diag, self._w_o_diag = made["i"], made["f"], made["o"]
         if self._num_proj:
             self._proj_kernel = self.add_variable("projection/kernel", [units, self._num_proj], initializer=start)

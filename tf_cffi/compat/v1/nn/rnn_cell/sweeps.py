@@ -11,9 +11,10 @@ from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 
 from ..... import ops
-from .....control.loops import while_loop
-from .....control.tensor_arrays import TensorArray
+from .....control.loops import Loop
+from .....control.tensor_arrays import stack_list
 from .....core.operands.operand import Operand
+from .....dispatch import graph_of
 
 current: ContextVar[Sweep | None] = ContextVar("sweep", default=None)
 
@@ -35,22 +36,24 @@ class Sweep:
         self, step: Callable[..., Sequence[Operand]], inputs: Sequence[Operand], state: Sequence[Operand]
     ) -> tuple[Operand, Sequence[Operand]]:
         """Repeats `state = step(*inputs, *state)`. The last part of the state is the output."""
-        sources = [TensorArray(rows.dtype, self.steps).unstack(self.by_step(rows)) for rows in inputs]
-        count = 1 if self.lengths is None else len(state)
-
-        def body(time: Operand, old: Sequence[Operand], kept: Sequence[TensorArray]) -> tuple[object, ...]:
-            new = step(*[source.read(time) for source in sources], *old)
-            for before, after in zip(old, new, strict=True):
-                after.set_shape(before.static_shape)
-            return time + 1, list(new), [array.write(time, x) for array, x in zip(kept, new[-count:], strict=True)]
-
-        start = 0, list(state), [TensorArray(part.dtype, self.steps) for part in state[-count:]]
-        _, last, kept = while_loop(
-            lambda time, *_: time < self.steps, body, start, parallel_iterations=self.parallel_iterations
-        )
-        histories = [array.stack() for array in kept]
+        # Plain lists that shrink and grow take fewer ops in each step, and in its gradient, than TensorArrays.
+        loop = Loop(graph_of(*inputs), "while")
+        sequences = [ops.reverse_v2(self.by_step(rows), [0]) for rows in inputs]
+        sources = [loop.carry(ops.tensor_list_from_tensor(sequence, -1)) for sequence in sequences]
+        carried, given = [loop.carry(part) for part in state], []
+        with loop.body.tracing():
+            for source, sequence in zip(sources, sequences, strict=True):
+                source.following, item = ops.tensor_list_pop_back(source.current, -1, sequence.dtype)
+                item.set_shape(sequence.static_shape and sequence.static_shape[1:])
+                given.append(item)
+            for part, new in zip(carried, step(*given, *[part.current for part in carried]), strict=True):
+                new.set_shape(part.current.static_shape)
+                part.following = new
+        kept = [(loop.collect(part.following), part.following) for part in carried]
+        loop.close(lambda values: values[0] < self.steps, self.parallel_iterations)
+        histories = [stack_list(items.final, last.dtype, last.static_shape, None) for items, last in kept]
         if self.lengths is None:
-            return _as_rows(histories[-1]), last
+            return _as_rows(histories[-1]), [part.final for part in carried]
         return self.results(histories, state)
 
     def results(self, histories: Sequence[Operand], initial: Sequence[Operand]) -> tuple[Operand, Sequence[Operand]]:

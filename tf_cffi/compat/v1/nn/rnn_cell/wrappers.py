@@ -150,8 +150,7 @@ class DropoutWrapper(Wrapper):
     def _seed_for(self, role: str, index: int) -> int | None:
         if self._seed is None:
             return None
-        salt = "recurrent" if role == "state" else role
-        return int(hashlib.md5(f"{self._seed}{salt}_{index}".encode()).hexdigest()[:8], 16) & 0x7FFFFFFF
+        return int(hashlib.md5(f"{self._seed}{role}_{index}".encode()).hexdigest()[:8], 16) & 0x7FFFFFFF
 
     def _drop(self, role: str, values: Nested) -> Nested:
         if role not in self._keep:
