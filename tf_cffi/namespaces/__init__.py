@@ -24,21 +24,21 @@ def missing(namespace: str) -> Callable[[str], NoReturn]:
 
 
 def lazy(
-    namespace: str, package: str, file: str, base: ModuleType | None = None
+    namespace: str, package: str, file: str, *bases: ModuleType
 ) -> tuple[Callable[[str], Any], Callable[[], list[str]], list[str]]:
     """`__getattr__`, `__dir__` and `__all__` for a package whose `__init__.pyi` lists its names.
 
-    It also has those names of `base` that the stub does not give another meaning.
+    It also has those names of `bases` that the stub does not give another meaning.
     """
     load, _, own = lazy_loader.attach_stub(package, file)
-    known, inherited, refuse = frozenset(own), frozenset(base.__all__ if base else ()), missing(namespace)
-    names = sorted(known | inherited)
+    known, inherited, refuse = frozenset(own), {name: base for base in bases for name in base.__all__}, missing(namespace)
+    names = sorted(known.union(inherited))
 
     def find(name: str) -> Any:
         if name in known:
             return load(name)
         if name not in inherited:
             refuse(name)
-        return vars(sys.modules[package]).setdefault(name, getattr(base, name))
+        return vars(sys.modules[package]).setdefault(name, getattr(inherited[name], name))
 
     return find, names.copy, names

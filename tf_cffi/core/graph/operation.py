@@ -187,7 +187,7 @@ class Operation:
 class Output(Operand):
     """An edge of a graph: output number `index` of `op`. Outside traces it equals only itself, as a feed key."""
 
-    __slots__ = ("__weakref__", "_shape", "assign", "dtype", "index", "native", "op", "sizes", "target")
+    __slots__ = ("__weakref__", "_shape", "aliases", "assign", "dtype", "index", "native", "op", "sizes", "target")
 
     is_plain = True
     target: Graph

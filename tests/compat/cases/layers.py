@@ -1,0 +1,160 @@
+"""tf.layers, tf.contrib.layers and slim."""
+
+import numpy as np
+
+
+def _loaded(tf):
+    """A session in which each variable has values that depend on its place in the collection."""
+    session, random = tf.Session(), np.random.RandomState(0)
+    session.run(tf.global_variables_initializer())
+    for variable in tf.global_variables():
+        if variable.dtype.is_floating and "local_step" not in variable.name:
+            low = 0.5 if "variance" in variable.name else -0.5
+            variable.load(random.uniform(low, low + 1, variable.shape.as_list()), session)
+    return session
+
+
+def _digest(value):
+    flat = np.asarray(value, np.float64).ravel()
+    return float(flat @ np.cos(np.arange(flat.size)))
+
+
+def _trained(tf, build, shape=(3, 6, 5, 4)):
+    """What `build(x, is_training)` makes, and what it gives in two steps of training and then in inference."""
+    with tf.Graph().as_default():
+        x, is_training = tf.placeholder(tf.float32, (None, *shape[1:])), tf.placeholder(tf.bool, ())
+        y = build(x, is_training)
+        updates, penalties = tf.get_collection("update_ops"), tf.get_collection("regularization_losses")
+        loss = tf.add_n([tf.reduce_mean(tf.sin(y)), *penalties])
+        gradients = tf.gradients(loss, [x, *tf.trainable_variables()])
+        found = {
+            "variables": [f"{v.name} {v.shape.as_list()} {v.trainable}" for v in tf.global_variables()],
+            "model": [v.name for v in tf.get_collection("model_variables")],
+            "penalties": [penalty.name for penalty in penalties],
+            "updates": len(updates),
+            "shape": y.shape.as_list(),
+            "steps": [],
+        }
+        random = np.random.RandomState(1)
+        with _loaded(tf) as session:
+            for flag in (True, True, False):
+                feeds = {x: random.normal(0.3, 1, shape), is_training: flag}
+                results = session.run([y, loss, gradients, updates], feeds)
+                values = [*results[:2], *results[2], *session.run(tf.global_variables())]
+                found["steps"].append(_digest([_digest(value) for value in values]))
+        return found
+
+
+def dense_and_convolutional_layers(tf):
+    layers, l2 = tf.layers, tf.contrib.layers.l2_regularizer(0.1)
+
+    def images(x, _):
+        x = layers.conv2d(x, 3, (3, 2), padding="SAME", dilation_rate=2, activation=tf.tanh, kernel_regularizer=l2)
+        x = layers.conv2d_transpose(x, 2, 3, 2, use_bias=False, name="up")
+        x = layers.separable_conv2d(x, 3, 2, depth_multiplier=2, activation="tanh", depthwise_regularizer=l2)
+        x = layers.average_pooling2d(layers.max_pooling2d(x, 2, 2), 3, 2, "same")
+        return layers.dense(layers.flatten(layers.dense(x, 3)), 2, activity_regularizer=l2)
+
+    def sequences(x, _):
+        x = layers.conv1d(x, 3, 2, padding="causal", dilation_rate=2)
+        return layers.max_pooling1d(layers.separable_conv1d(x, 2, 3, 2, "same"), 2, 1)
+
+    def volumes(x, _):
+        return layers.average_pooling3d(layers.conv3d_transpose(layers.conv3d(x, 2, 2), 2, 2, 2, "same"), 2, 2)
+
+    found = [_trained(tf, images), _trained(tf, sequences, (2, 7, 3)), _trained(tf, volumes, (2, 3, 4, 3, 2))]
+    del found[0]["penalties"][-1]  # the name of an activity's penalty is that of an inner op
+    return found
+
+
+def batch_normalization(tf):
+    core, slim = tf.layers.batch_normalization, tf.contrib.slim.batch_norm
+    forms = [
+        lambda x, flag: core(x, momentum=0.6, training=True),
+        lambda x, flag: core(x, momentum=0.6, training=flag),
+        lambda x, flag: core(x, axis=2, momentum=0.6, training=flag, fused=False, center=False),
+        lambda x, flag: core(x, training=True, trainable=False),
+        lambda x, flag: core(x, scale=False),
+        lambda x, flag: slim(x, 0.6, is_training=flag),
+        lambda x, flag: slim(x, 0.6, scale=True, epsilon=1e-7, updates_collections=None, is_training=flag),
+        lambda x, flag: slim(x[:, 0, 0], 0.6, scale=True),
+        lambda x, flag: slim(x[:, 0], 0.6, scale=True, updates_collections=None),
+        lambda x, flag: slim(x, 0.6, zero_debias_moving_mean=True, is_training=flag),
+    ]
+    return [_trained(tf, form) for form in forms]
+
+
+def slim_network(tf):
+    slim = tf.contrib.slim
+
+    def network(x, is_training):
+        weighted = [slim.conv2d, slim.separable_conv2d, slim.fully_connected]
+        with slim.arg_scope(weighted, activation_fn=tf.tanh, weights_regularizer=slim.l1_l2_regularizer(0.1, 0.2)):
+            with slim.arg_scope([slim.conv2d], normalizer_fn=slim.batch_norm) as normalized:
+                x = slim.repeat(x, 2, slim.conv2d, 4, 3, scope="block")
+            x = slim.separable_conv2d(slim.separable_conv2d(x, None, 3, 2), 4, 3, rate=2)
+            x = slim.group_norm(slim.instance_norm(slim.conv2d_transpose(x, 4, 2, 2)), 2)
+            with slim.arg_scope(normalized), slim.arg_scope([slim.batch_norm], is_training=is_training):
+                x = slim.layer_norm(slim.max_pool2d(slim.conv2d(x, 2, 1), 3))
+            x = slim.stack(slim.flatten(slim.dropout(x, is_training=False)), slim.fully_connected, [3, 4])
+            return slim.softmax(slim.bias_add(x))
+
+    return _trained(tf, network)
+
+
+def scopes_and_reuse(tf):
+    x = tf.placeholder(tf.float32, (None, 3))
+    layer, names = tf.layers.Dense(3, tf.nn.relu), []
+    for reuse in (None, True):
+        with tf.variable_scope("net", reuse=reuse):
+            outputs = [tf.layers.dense(x, 2), layer(x), tf.layers.dense(x, 2, name="last"), tf.layers.flatten(x)]
+            names += [output.name for output in outputs]
+        layer = tf.layers.Dense(3, tf.nn.relu)
+    shared = [tf.layers.dense(x, 2, name="shared", reuse=tf.AUTO_REUSE).name for _ in range(2)]
+    twice = [layer(x).name, layer(x).name, layer.scope_name, [v.name for v in layer.variables]]
+    return names, shared, twice, [v.name for v in tf.global_variables()]
+
+
+def end_points_and_picking_variables(tf):
+    slim, x = tf.contrib.slim, tf.placeholder(tf.float32, (1, 4, 4, 2))
+    functions = [slim.conv2d, slim.max_pool2d, slim.flatten, slim.fully_connected, slim.batch_norm]
+    with tf.variable_scope("net"), slim.arg_scope(functions, outputs_collections="ends"):
+        x = slim.conv2d(x, 2, 1, normalizer_fn=slim.batch_norm, variables_collections={"weights": ["kept"]})
+        x = slim.fully_connected(slim.flatten(slim.max_pool2d(x, 2)), 2, scope="logits")
+    slim.model_variable("extra", [2])
+    picked = [
+        slim.get_variables_to_restore(exclude=["net/logits"]),
+        slim.get_variables_by_name("weights", "net"),
+        slim.get_model_variables(suffix="beta"),
+        slim.filter_variables(tf.global_variables(), ["Conv"], ["moving"]),
+        tf.get_collection("kept"),
+    ]
+    ends = {alias: end.name for alias, end in slim.utils.convert_collection_to_dict("ends").items()}
+    sizes = slim.model_analyzer.analyze_vars(tf.trainable_variables())
+    return ends, [[v.name for v in group] for group in picked], sizes, slim.softmax(x, scope="Predictions").name
+
+
+def initializers_have_their_spread(tf):
+    layers = tf.contrib.layers
+    recipes = [layers.xavier_initializer(seed=1), layers.xavier_initializer(False, 1)]
+    recipes += [layers.variance_scaling_initializer(mode=mode, seed=1) for mode in ("FAN_IN", "FAN_OUT")]
+    with tf.Session() as session:
+        return [np.std(session.run(recipe([3, 3, 8, 16]))) for recipe in recipes]
+
+
+def restoring_part_of_a_model(tf):
+    slim = tf.contrib.slim
+    slim.fully_connected(tf.zeros([1, 2]), 2, scope="old")
+    with _loaded(tf) as session:
+        path = tf.train.Saver().save(session, "./model")
+        slim.embed_sequence([0], 2, 2, initializer=tf.ones_initializer())
+        found = []
+        for restore in (
+            slim.assign_from_checkpoint_fn(path, slim.get_model_variables(), ignore_missing_vars=True),
+            lambda session: session.run(*slim.assign_from_checkpoint(path, slim.get_variables("old"))),
+            slim.assign_from_values_fn({"old/biases": np.arange(2), "old/weights": np.arange(4)}),
+        ):
+            session.run(tf.global_variables_initializer())
+            restore(session)
+            found.append(session.run(tf.global_variables()))
+        return found
