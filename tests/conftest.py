@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, settings
 
 import tf_cffi as tf
 from tf_cffi.core.graph.graph import Graph
+from tf_cffi.core.operands import scopes
 from tf_cffi.core.tensor_shape import DimensionShape
 
 settings.register_profile(
@@ -24,6 +25,7 @@ settings.load_profile("repeatable")
 def fresh_default_graph():
     tf.reset_default_graph()
     DimensionShape.is_default = Graph.mimics_ref_variables = False
+    DimensionShape.is_default = scopes.Process.is_v1 = False
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from ..control.replay import gradient_override
 from ..core import dtypes, shapes
 from ..core.graph.body import Body
+from ..core.graph.graph import Graph
 from ..core.graph.operation import Operation, Output
 from ..core.operands.operand import Operand
 from ..core.operands.target import TensorLike
@@ -68,8 +69,12 @@ def backpropagate(
     seeds: Iterable[tuple[Operand, Operand | None]],
     sources: Sequence[Operand],
     stops: Collection[Operand] = (),
+    colocating_in: Graph | None = None,
 ) -> list[Operand | None]:
-    """The gradient or None for each source. `seeds` pairs values with their own gradients."""
+    """The gradient or None for each source. `seeds` pairs values with their own gradients.
+
+    For the ops of the graph `colocating_in`, the gradient's ops go on the same device.
+    """
     influenced = influenced_by(steps, sources, stops)
     wanted, stopped = set(map(id, sources)), set(map(id, stops))
     terms: dict[int, RunningSum] = collections.defaultdict(RunningSum)
@@ -81,7 +86,7 @@ def backpropagate(
         parts = terms.pop(id(value), None)  # eager gradients are freed as soon as they are used
         if parts is None:
             return None
-        gradient = parts.total()
+        gradient = parts.total() if colocating_in is None else _colocated_total(parts, value, colocating_in)
         if id(value) in wanted:
             terms[id(value)].add(gradient)
         return gradient
@@ -93,16 +98,31 @@ def backpropagate(
         gradients = [None if id(y) in stopped else summed(y) for y in step.outputs]
         if any(step.needs) and any(gradient is not None for gradient in gradients):
             for x, gradient in (
-                _apply_in_turn(step, gradients, terms) if step.operation else _apply_rule(step, gradients)
+                _apply_in_turn(step, gradients, terms, colocating_in)
+                if step.operation
+                else _apply_rule(step, gradients)
             ):
                 terms[id(x)].add(gradient)
     return [summed(source) for source in sources]
 
 
+def _colocated_total(parts: RunningSum, value: Operand, graph: Graph) -> Operand:
+    """Terms that are all on one device are added there. Others are added where the value is."""
+    edges = [term for term in parts.terms if isinstance(term, Output)]
+    near = edges[-1] if len({edge.device for edge in edges}) == 1 else value
+    if not isinstance(near, Output) or near.graph is not graph:
+        return parts.total()
+    with graph.colocate_with(near):
+        return parts.total()
+
+
 def _apply_in_turn(
-    step: Step, gradients: list[Operand | None], terms: Mapping[int, RunningSum]
+    step: Step, gradients: list[Operand | None], terms: Mapping[int, RunningSum], colocating_in: Graph | None
 ) -> list[tuple[Operand, Operand]]:
     """A graph would compute all the terms of a long sum before it adds any, unless they wait for the earlier ones."""
+    if step.operation and step.operation.graph is colocating_in:
+        with colocating_in.colocate_with(step.operation):
+            return _apply_in_turn(step, gradients, terms, None)
     running = terms.get(id(step.inputs[step.needs.index(True)])) if sum(step.needs) == 1 else None
     if running is None or running.so_far is None:
         return _apply_rule(step, gradients)

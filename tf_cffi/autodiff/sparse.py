@@ -12,6 +12,7 @@ from ..core import dtypes, shapes
 from ..core.dtypes import DType
 from ..core.graph.body import outside_blocks
 from ..core.native import protos
+from ..core.operands import scopes
 from ..core.operands.composite import Composite
 from ..core.operands.conversion import index_dtype
 from ..core.operands.operand import Operand
@@ -40,6 +41,8 @@ class IndexedSlices(Composite, Operand):
         self._shape: Shape = tuple(sizes.tolist()) if sizes is not None else rows and (None, *rows[1:])
         self._dense: Operand | None = None
         places = self.indices.static_shape
+        if scopes.Process.is_v1:  # which left this check to the kernels
+            return
         if self._shape and places is not None and not shapes.compatible(rows, (*places, *self._shape[1:])):
             raise ValueError(f"Values of shape {rows} do not fit {self!r} with indices of shape {places}")
 
@@ -108,6 +111,10 @@ class RunningSum:
         if len(self._dense) == _MOST_TERMS:
             self.so_far = ops.add_n(self._dense)
             self._dense = [self.so_far]
+
+    @property
+    def terms(self) -> list[Operand]:
+        return self._dense + self._sparse
 
     def total(self) -> Operand:
         return total(self._dense + self._sparse)

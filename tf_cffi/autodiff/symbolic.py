@@ -52,6 +52,8 @@ def seeded(y: Operand, weight: TensorLike | None) -> tuple[Operand, Operand | No
     """Where the backward pass starts for `y`, and its gradient there."""
     if y.dtype not in DIFFERENTIABLE:
         return y, None
+    if isinstance(weight, IndexedSlices) and not isinstance(y, IndexedSlices):
+        return y, fitting(weight, y, "The caller")
     if weight is not None:
         weight = fitting(convert(_values_of(weight), y.dtype, near=[y]), y, "The caller")
     elif y.dtype.is_complex:
@@ -88,8 +90,8 @@ def gradients(
 
     `grad_ys` weights the `ys`. Gradients do not flow past the tensors in `stop_gradients`. An `x` that the `ys` do not
     depend on gives None, or zeros with `unconnected_gradients="zero"`. With `gate_gradients`, none is available
-    before all are. The fourth argument may be the name, as in TensorFlow. `colocate_gradients_with_ops` and
-    `aggregation_method` have no effect.
+    before all are. The fourth argument may be the name, as in TensorFlow. `colocate_gradients_with_ops` puts each
+    op's gradient on that op's device. `aggregation_method` has no effect.
     """
     if isinstance(stop_gradients, str):
         stop_gradients, name = None, stop_gradients
@@ -104,7 +106,8 @@ def gradients(
         _check_places([*targets, *sources, *stops], graph)
         weights = _weights(grad_ys, targets, isinstance(ys, list | tuple))
         seeds = [seeded(y, weight) for y, weight in zip(targets, weights, strict=True)]
-        found = backpropagate(RULES, steps_behind(targets, set(stops), cross_bodies=True), seeds, sources, stops)
+        steps = steps_behind(targets, set(stops), cross_bodies=True)
+        found = backpropagate(RULES, steps, seeds, sources, stops, graph if colocate_gradients_with_ops else None)
         found = list(map(finish, sources, _gated(found, graph) if gate_gradients else found))
         return shaped_as(_listed(xs), found)
 

@@ -76,6 +76,17 @@ def as_array(value: Any, dtype: DType | None = None, keeps_text: bool = False) -
     return (array if array.flags.c_contiguous else array.copy()), dtype
 
 
+def forced(value: Any, dtype: DType | None) -> Any:
+    """What TensorFlow 1 made a constant of: NumPy's numbers cast at any loss, and floats too large as infinities."""
+    if dtype is None or dtype is dtypes.string or dtype.is_quantized or dtype.is_opaque:
+        return value
+    is_numpy = isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biuf"
+    with np.errstate(all="ignore"):
+        return (
+            np.asarray(value).astype(dtype.numpy) if is_numpy or (type(value) is float and dtype.is_floating) else value
+        )
+
+
 def _packed(values: Any, kind: type, dtype: DType | None, keeps_text: bool) -> tuple[Array, DType] | None:
     """Lists of Python's own numbers or text, several times faster than NumPy reads them. None for anything odd."""
     dtype = dtype or _NATURAL.get(kind)

@@ -6,6 +6,8 @@ Each namespace has the names in its `__init__.pyi`, and beyond those the names o
 import tf_cffi as _base
 
 from ...namespaces import lazy as _lazy
+from .node_names import naming_nodes as _naming_nodes
 
 __version__ = "1.15.5"  # programs choose their code by it
-__getattr__, __dir__, __all__ = _lazy("tf.compat.v1", __name__, __file__, _base)
+_find, __dir__, __all__ = _lazy("tf.compat.v1", __name__, __file__, _base)
+__getattr__ = _naming_nodes(_find, __name__)

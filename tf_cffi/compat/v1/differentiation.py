@@ -6,7 +6,7 @@ import enum
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from ...autodiff import symbolic
+from ...autodiff import hessian_matrices, symbolic
 from ...autodiff.registry import Gradients, Step
 from ...autodiff.rules import RULES
 from ...core.operands.operand import Operand
@@ -46,9 +46,34 @@ def gradients(
         grad_ys,
         stop_gradients,
         name,
+        colocate_gradients_with_ops=colocate_gradients_with_ops,
         gate_gradients=gate_gradients,
         unconnected_gradients=unconnected_gradients,
     )
+
+
+def hessians(
+    ys: Operand | Sequence[Operand],
+    xs: Operand | Sequence[Operand],
+    name: str | None = "hessians",
+    colocate_gradients_with_ops: bool = False,
+    gate_gradients: bool = False,
+    aggregation_method: int | None = None,
+) -> list[Operand]:
+    return hessian_matrices.hessians(ys, xs, gate_gradients, name=name)
+
+
+def grad_pass_through(f: Callable[..., Any]) -> Callable[..., Any]:
+    """As `f`, with the gradient of the identity. The variables that it reads get none."""
+
+    @symbolic.custom_gradient
+    def passing(*args: Any, **kwargs: Any) -> tuple[Any, Callable[..., Any]]:
+        def gradient(*grads: Operand, variables: Sequence[Operand] = ()) -> Any:
+            return (grads, [None] * len(variables)) if variables else grads
+
+        return f(*args, **kwargs), gradient
+
+    return passing
 
 
 class RegisterGradient:

@@ -10,6 +10,7 @@ import numpy as np
 from ...api import execution_modes
 from ...core import dtypes
 from ...core.arrays import Array, first_leaf
+from ...core.graph.graph import Graph
 from ...core.graph.operation import Output
 from ...core.operands.composite import Composite, CompositeArray
 from ...core.operands.operand import Operand
@@ -50,9 +51,23 @@ def _is_sparse_gradient(item: object) -> bool:
 class Session(session.Session):
     """It casts what is fed, and gives an IndexedSlicesValue for a sparse gradient."""
 
-    def __init__(self, *arguments: Any, **keywords: Any) -> None:
-        super().__init__(*arguments, **keywords)
+    @session.graph_may_come_first
+    def __init__(
+        self, target: str | bytes | Graph | None = "", graph: Graph | None = None, config: Any = None, **options: Any
+    ) -> None:
+        super().__init__(target, graph, config, **options)
+        self._is_entered = False
         self.connection.feed_array = _cast_feed
+
+    def __enter__(self) -> session.Session:
+        if self._is_entered:
+            raise RuntimeError("The inner `with session:` would close it too early: use `session.as_default()`")
+        self._is_entered = True
+        return super().__enter__()
+
+    def __exit__(self, *exception: object) -> None:
+        self._is_entered = False
+        super().__exit__(*exception)
 
     def prepare(self, fetches: Sequence[object], feeds: Sequence[object]) -> Runner:
         if not any(map(_is_sparse_gradient, [*fetches, *feeds])):

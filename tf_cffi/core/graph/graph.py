@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import re
 import threading
 import weakref
@@ -448,7 +449,7 @@ class Graph:
             self._listed_position = position[0]
             op = self._operation(pointer)
             self._operations.append(op)
-            name = op.name
+            name = self._name_key(op.name)
             while name and name not in self._name_counts:
                 self._name_counts[name] = 1
                 name = name.rpartition("/")[0]
@@ -468,30 +469,35 @@ class Graph:
                     checked(lib.TF_GraphCopyFunction, self.native, import_function(function), NULL)
                     self.functions[function.signature.name] = function
 
+    @functools.cached_property
+    def _name_key(self) -> Callable[[str], str]:
+        """Names clash if their keys are equal. TensorFlow 1 ignored case, which shows in checkpoints."""
+        return str.lower if scopes.Process.is_v1 else str
+
     def _claim_name(self, name: str, prefix: str) -> str:
         """A full name that no op or scope has. One that ends in "/" is taken as it is, without the prefix."""
         exact = name.endswith("/")
         full = name[:-1] if exact else prefix + name
-        counts = self._name_counts
+        counts, key = self._name_counts, self._name_key(full)
         with self.lock:
             self._list_imported()
-            count = counts.get(full)
+            count = counts.get(key)
             if count is None:
                 _require_valid(full, name)
             elif not exact:
-                while f"{full}_{count}" in counts:
+                while f"{key}_{count}" in counts:
                     count += 1
-                counts[full] = count + 1
-                full = f"{full}_{count}"
-            counts.setdefault(full, 1)
+                counts[key] = count + 1
+                full, key = f"{full}_{count}", f"{key}_{count}"
+            counts.setdefault(key, 1)
         return full
 
     def _release_name(self, claimed: str, wanted: str, prefix: str) -> None:
         """Undoes `_claim_name`. A name that was taken as it is belongs to its scope."""
         with self.lock:
             if not wanted.endswith("/"):
-                self._name_counts[prefix + wanted] = 1
-                del self._name_counts[claimed]
+                self._name_counts[self._name_key(prefix + wanted)] = 1
+                del self._name_counts[self._name_key(claimed)]
 
     def record(self, op: Operation) -> None:
         """Tells the open tapes of an op that did not come through `apply`."""
@@ -612,6 +618,6 @@ def _place(call: Call, name: str, scope: scopes.Scope) -> tuple[Pointer, str]:
         device = devices.merge(devices.name_of(function(scopes.PendingOp(name, call.type, device)) or ""), device)
     if not scope.colocated:
         return call.c, device
-    groups = sorted({f"loc:@{op.name}" for op in scope.colocated})
+    groups = sorted({group for op in scope.colocated for group in op.colocation_groups()})
     shared_device = next((op.device for op in reversed(scope.colocated) if op.device), device)
     return call.encode(_class=attrs.encode("list(string)", groups, "Colocation")), shared_device

@@ -142,7 +142,11 @@ class Operation:
 
     def colocation_groups(self) -> list[bytes]:
         """The ops that it has to share a device with, or else itself, each as b"loc:@name"."""
-        return list(self.node_def.attr["_class"].list.s) or [f"loc:@{self.name}".encode()]
+        try:
+            groups = self._read_attr("_class")
+        except ValueError:
+            groups = []
+        return groups or [f"loc:@{self.name}".encode()]
 
     def get_attr(self, name: str) -> Any:
         """An attribute's value: bytes for a string, a DType, a shape tuple, a Tensor, or a list of these."""

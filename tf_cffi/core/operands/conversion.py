@@ -11,7 +11,7 @@ import numpy as np
 
 from ... import errors
 from .. import dtypes
-from ..arrays import as_array, first_leaf, has_dtype
+from ..arrays import as_array, first_leaf, forced, has_dtype
 from ..dtypes import DType
 from ..nest import MAX_DEPTH
 from ..opdefs.attrs import Attrs
@@ -121,7 +121,12 @@ def to_operand(
         return apply_call(target, op_def("Pack").bind(items, (len(items),), {}), items, name)[0]
     if hasattr(type(value), "outputs"):
         raise TypeError(f"{value!r} is an operation, not a tensor: use one of its `outputs`")
-    return target.constant(*as_array(value, dtype, keeps_text=True), name)
+    try:
+        return target.constant(*as_array(value, dtype, keeps_text=True), name)
+    except TypeError:
+        if not scopes.Process.is_v1:
+            raise
+    return target.constant(*as_array(forced(value, dtype), dtype), name)
 
 
 @functools.lru_cache(maxsize=256, typed=True)

@@ -128,7 +128,7 @@ def _strided_slice(x: Operand, items: list[_Item]) -> Operand:
     ):
         return x
     bounds, masks = _bounds(x, items)
-    result = apply("StridedSlice", (x, *bounds), masks)
+    result = apply("StridedSlice", (x, *bounds), masks, "strided_slice")
     if x.static_shape is not None and any(isinstance(item, slice) and isinstance(item.step, Input) for item in items):
         # Shape inference gives up even on the rank when a step is not a constant.
         result.set_shape([None] * (len(x.static_shape) + sum(_keeps_axis(item) - _axes_used(item) for item in items)))

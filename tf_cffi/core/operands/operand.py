@@ -21,7 +21,7 @@ _ANY_SHAPES = {"incompatible_shape_error": False}
 
 def _compares_elements(operand: Operand, other: Any) -> bool:
     """Whether `==` makes an op. Outside traces, what belongs to a graph is a feed key and equals only itself."""
-    if not (operand.target.is_eager or scopes.body.get()):
+    if not (operand.target.is_eager or (scopes.body.get() and not scopes.Process.is_v1)):
         return False
     if isinstance(other, str | bytes):
         return operand.dtype.name == "string"
@@ -167,19 +167,19 @@ class Operand(Input):
         return operators.matmul(other, self, "matmul")
 
     def __and__(self, other: TensorLike) -> Operand:
-        return apply("LogicalAnd" if self.dtype.is_bool else "BitwiseAnd", (self, other), {})
+        return apply("LogicalAnd" if self.dtype.is_bool else "BitwiseAnd", (self, other), {}, "and")
 
     def __rand__(self, other: TensorLike) -> Operand:
-        return apply("LogicalAnd" if self.dtype.is_bool else "BitwiseAnd", (other, self), {})
+        return apply("LogicalAnd" if self.dtype.is_bool else "BitwiseAnd", (other, self), {}, "and")
 
     def __or__(self, other: TensorLike) -> Operand:
-        return apply("LogicalOr" if self.dtype.is_bool else "BitwiseOr", (self, other), {})
+        return apply("LogicalOr" if self.dtype.is_bool else "BitwiseOr", (self, other), {}, "or")
 
     def __ror__(self, other: TensorLike) -> Operand:
-        return apply("LogicalOr" if self.dtype.is_bool else "BitwiseOr", (other, self), {})
+        return apply("LogicalOr" if self.dtype.is_bool else "BitwiseOr", (other, self), {}, "or")
 
     def __xor__(self, other: TensorLike) -> Operand:
-        return apply("NotEqual" if self.dtype.is_bool else "BitwiseXor", (self, other), {})
+        return apply("NotEqual" if self.dtype.is_bool else "BitwiseXor", (self, other), {}, "xor")
 
     def __rxor__(self, other: TensorLike) -> Operand:
-        return apply("NotEqual" if self.dtype.is_bool else "BitwiseXor", (other, self), {})
+        return apply("NotEqual" if self.dtype.is_bool else "BitwiseXor", (other, self), {}, "xor")
