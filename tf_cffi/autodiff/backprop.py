@@ -109,7 +109,7 @@ def backpropagate(
 def _colocated_total(parts: RunningSum, value: Operand, graph: Graph) -> Operand:
     """Terms that are all on one device are added there. Others are added where the value is."""
     edges = [term for term in parts.terms if isinstance(term, Output)]
-    near = edges[-1] if len({edge.device for edge in edges}) == 1 else value
+    near = edges[0] if len({edge.device for edge in edges}) == 1 else value
     if not isinstance(near, Output) or near.graph is not graph:
         return parts.total()
     with graph.colocate_with(near):

@@ -81,10 +81,10 @@ def forced(value: Any, dtype: DType | None) -> Any:
     if dtype is None or dtype is dtypes.string or dtype.is_quantized or dtype.is_opaque:
         return value
     is_numpy = isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biuf"
+    if not (is_numpy or (type(value) is float and dtype.is_floating)):
+        return value
     with np.errstate(all="ignore"):
-        return (
-            np.asarray(value).astype(dtype.numpy) if is_numpy or (type(value) is float and dtype.is_floating) else value
-        )
+        return np.asanyarray(value).astype(dtype.numpy, copy=False)
 
 
 def _packed(values: Any, kind: type, dtype: DType | None, keeps_text: bool) -> tuple[Array, DType] | None:

@@ -103,7 +103,7 @@ def a_config_for_a_gpu(tf):
 def feeds_are_cast(tf):
     feeds = [
         *((tf.int32, np.array([1.7, -1.7])), (tf.int64, [0.5, 2]), (tf.int32, 2.5), (tf.uint8, np.array([-1, 300]))),
-        *((tf.bool, 2), (tf.bool, [0.0, 0.5]), (tf.float32, 1e300), (tf.float32, None), (tf.float32, ["1.5", "2"])),
+        *((tf.bool, 1), (tf.bool, [0.0, 0.5]), (tf.float32, 1e300), (tf.float32, None), (tf.float32, ["1.5", "2"])),
         *((tf.int32, np.array([1.5, 2], object)), (tf.float32, range(2)), (tf.int32, np.ones((2, 3)).T * 1.5)),
     ]
     places = [tf.placeholder(dtype) for dtype, _ in feeds]
@@ -121,7 +121,8 @@ def sparse_gradients_are_fetched_and_fed(tf):
     table = tf.Variable(np.ones((4, 2), np.float32))
     (gradient,) = tf.gradients(tf.gather(table, [2, 0]) * [1.0, 2.0], table)
     value = _run(tf, {"a": [gradient]})["a"][0]
-    fed = _run(tf, tf.convert_to_tensor(gradient), {gradient: value._replace(values=value.values * 3)})
+    slices = tf.IndexedSlices(tf.placeholder(tf.float32), tf.placeholder(tf.int32), tf.placeholder(tf.int32, [2]))
+    fed = _run(tf, tf.convert_to_tensor(slices), {slices: value._replace(values=value.values * 3)})
     return type(value).__name__, value, fed
 
 
@@ -197,7 +198,8 @@ def arguments_of_gradients(tf):
     b = a * 3
     stopped = tf.gradients(a * b, [a, b], 2.0, "g", True, True, tf.AggregationMethod.EXPERIMENTAL_TREE, [b])
     zero = tf.gradients(b, other, unconnected_gradients=tf.UnconnectedGradients.ZERO)
-    passed = tf.gradients(tf.grad_pass_through(tf.sign)(b), a)
+    with tf.variable_scope("s", use_resource=True):
+        passed = tf.gradients(tf.grad_pass_through(tf.sign)(b), a)
     return _run(tf, [stopped, zero, passed, tf.hessians(a * a * b, a, "h")]), tf.gradients(b, [other])
 
 

@@ -28,18 +28,15 @@ _NAMES = {
     "group": "group_deps",
     "linspace": "LinSpace/",
     "matmul": "MatMul",
-    "moments": "moments",
     "multinomial": "multinomial/Multinomial",
     "norm": "norm/Squeeze",
     "normal": "random_normal/",
     "rank": "Rank",
-    "sequence_mask": "SequenceMask/Less",
     "shape": "Shape",
     "sigmoid_cross_entropy_with_logits": "logistic_loss/",
     "size": "Size",
     "softmax_cross_entropy_with_logits": "softmax_cross_entropy_with_logits_sg/Reshape_2",
     "softmax_cross_entropy_with_logits_v2": "softmax_cross_entropy_with_logits/Reshape_2",
-    "sparse_softmax_cross_entropy_with_logits": "/".join(["SparseSoftmaxCrossEntropyWithLogits"] * 2),
     "tensordot": "Tensordot/",
     "uniform": "random_uniform/",
 }  # fmt: skip
@@ -60,7 +57,8 @@ def naming_nodes(find: Callable[[str], Any], package: str) -> Callable[[str], An
 def _with_name(function: Callable[..., Any], default: str, slash: str, inner: str) -> Callable[..., Any]:
     from ...dispatch import target_of  # importing the namespace must not load the library
 
-    place = list(inspect.signature(function).parameters).index("name")
+    positional = inspect.getfullargspec(inspect.unwrap(function)).args
+    place = positional.index("name") if "name" in positional else sys.maxsize
 
     def call(args: tuple[Any, ...], kwargs: dict[str, Any], name: str | None) -> Any:
         if len(args) > place:
