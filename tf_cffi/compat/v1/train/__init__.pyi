@@ -24,6 +24,9 @@ from .event_reading import summary_iterator as summary_iterator
 from .monitored import MonitoredSession as MonitoredSession
 from .monitored import MonitoredTrainingSession as MonitoredTrainingSession
 from .monitored import SingularMonitoredSession as SingularMonitoredSession
+from .coordination import Coordinator as Coordinator
+from .coordination import LooperThread as LooperThread
+from .event_reading import summary_iterator as summary_iterator
 from .optimizer_hooks import Optimizer as Optimizer
 from .optimizers import AdadeltaOptimizer as AdadeltaOptimizer
 from .optimizers import AdagradOptimizer as AdagradOptimizer
