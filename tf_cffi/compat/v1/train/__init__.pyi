@@ -45,6 +45,7 @@ from .run_hooks import SessionRunContext as SessionRunContext
 from .run_hooks import SessionRunHook as SessionRunHook
 from .run_hooks import SessionRunValues as SessionRunValues
 from .savers import Saver as Saver
+from .savers import export_meta_graph as export_meta_graph
 from .savers import import_meta_graph as import_meta_graph
 from .scaffolds import ChiefSessionCreator as ChiefSessionCreator
 from .scaffolds import Scaffold as Scaffold

@@ -67,9 +67,7 @@ class QueueRunner:
     def from_proto(queue_runner_def: protos.Message | bytes) -> QueueRunner:
         """The runner whose ops the default graph has."""
         stored, find = protos.coerce(protos.QueueRunnerDef, queue_runner_def), get_default_graph().as_graph_element
-        ends = tuple(
-            end for end in errors.OpError.__subclasses__() if end.error_code in stored.queue_closed_exception_types
-        )
+        ends = tuple(errors.BY_CODE[code] for code in stored.queue_closed_exception_types)
         closing = find(stored.close_op_name), find(stored.cancel_op_name)
         return QueueRunner(find(stored.queue_name), map(find, stored.enqueue_op_name), *closing, ends or None)
 

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import functools
+import inspect
 import os
+from collections.abc import Callable
 from typing import Any
 
 from ....core.graph.defaults import get_default_graph
@@ -10,11 +13,21 @@ from ....core.graph.graph import GraphKeys
 from ....core.native.paths import PathLike
 from ....core.native.protos import Message
 from ....core.operands.target import TensorLike
-from ....train import saver
+from ....train import meta_graphs, saver
 
 
 def _unwrapped(session: Any) -> Any:
     return session.raw_session() if hasattr(session, "raw_session") else session
+
+
+def _for_old_releases(export: Callable[..., Message], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Message:
+    """TensorFlow 1 refuses the attributes that ops have gained since, so those at their defaults are left out."""
+    return export(**inspect.signature(export).bind(*args, **kwargs).arguments | {"strip_default_attrs": True})
+
+
+@functools.wraps(meta_graphs.export_meta_graph)
+def export_meta_graph(*args: Any, **kwargs: Any) -> Message:
+    return _for_old_releases(meta_graphs.export_meta_graph, args, kwargs)
 
 
 class Saver(saver.Saver):
@@ -47,6 +60,9 @@ class Saver(saver.Saver):
             super().restore(_unwrapped(sess), save_path)
         except FileNotFoundError:
             raise ValueError(f"The passed save_path is not a valid checkpoint: {os.fsdecode(save_path)}") from None
+
+    def export_meta_graph(self, *args: Any, **kwargs: Any) -> Message:
+        return _for_old_releases(super().export_meta_graph, args, kwargs)
 
     @property
     def last_checkpoints(self) -> list[str]:
