@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from .official_names import SUBSTITUTES
+from .v1_advice import explain_v1
 
+_V1 = "tf.compat.v1."
 _EXPORT = "export that part as a SavedModel with the official package, and open it with `tf.load`"
 _BY_ADVICE = {
     "Open a Keras model's file with `tf.load`, and train it with `tf.train`": "keras optimizers",
@@ -33,6 +35,8 @@ _ADVICE = {f"tf.{name}": advice for advice, names in _BY_ADVICE.items() for name
 def explain(namespace: str, name: str) -> str:
     """The message for a failed look-up of `name` in a namespace."""
     dotted = f"{namespace}.{name}"
+    if dotted.startswith(_V1):
+        return explain_v1(dotted.removeprefix(_V1))
     substitute = SUBSTITUTES.get(dotted)
     if substitute is None:
         return f"{namespace} has no attribute {name!r}"
@@ -40,6 +44,8 @@ def explain(namespace: str, name: str) -> str:
         advice = _ADVICE[dotted]
     elif substitute.startswith("tf.ops."):
         advice = f"The op behind it is `{substitute}`, whose arguments and defaults may differ. Use that, or {_EXPORT}"
+    elif substitute.startswith(_V1):
+        advice = f"TensorFlow 1's version of it is `tf_cffi.{substitute.removeprefix('tf.')}`"
     elif substitute:
         advice = f"Use `{substitute}`"
     else:

@@ -298,3 +298,9 @@ from .version import GRAPH_DEF_VERSION as GRAPH_DEF_VERSION
 from .version import GRAPH_DEF_VERSION_MIN_CONSUMER as GRAPH_DEF_VERSION_MIN_CONSUMER
 from .version import GRAPH_DEF_VERSION_MIN_PRODUCER as GRAPH_DEF_VERSION_MIN_PRODUCER
 from .version import VERSION as VERSION
+from . import config as config
+from . import graph_util as graph_util
+from . import saved_model as saved_model
+from . import test as test
+from . import core as core
+from . import python as python

@@ -11,5 +11,6 @@ from ...namespaces import missing
 def view(path: str, /, **members: object) -> Any:
     """The module `tf.<path>`, with these members."""
     module = ModuleType(f"{__package__}.{path}")
-    vars(module).update(members, __path__=[], __all__=list(members), __getattr__=missing(f"tf.compat.v1.{path}"))
+    vars(module).update(__path__=[], __all__=list(members), __getattr__=missing(f"tf.compat.v1.{path}"))
+    vars(module).update(members)
     return module

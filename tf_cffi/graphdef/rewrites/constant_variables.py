@@ -32,9 +32,11 @@ _READERS = {
 }
 
 
-def make_variables_constant(graph: FlatGraph, read: Callable[[list[Node]], Sequence[object]]) -> None:
+def make_variables_constant(
+    graph: FlatGraph, read: Callable[[list[Node]], Sequence[object]], only: list[Node] | None = None
+) -> None:
     """`read` gives the values of variables. Each function gains a copy for each way in which it is given some."""
-    variables = graph.of_type(*traits.VARIABLES)
+    variables = graph.of_type(*traits.VARIABLES) if only is None else only
     _Rewriter(graph.functions).rewrite(graph, {node.output: node.attr["dtype"].type for node in variables})
     for node, value in zip(variables, read(variables), strict=True):
         graph.make_constant(node, value, node.get("dtype")).proto.device = ""

@@ -1,0 +1,5 @@
+"""`tf.saved_model`."""
+
+from ....namespaces import lazy as _lazy
+
+__getattr__, __dir__, __all__ = _lazy("tf.compat.v1.saved_model", __name__, __file__)

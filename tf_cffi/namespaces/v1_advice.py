@@ -1,0 +1,27 @@
+"""Why `tf_cffi.compat.v1` lacks a name."""
+
+from __future__ import annotations
+
+import re
+
+from .v1_names import LACKING
+
+_LEFT_OUT = {
+    r"estimator|feature_column|^contrib\.learn\b": "Estimators are",
+    r"keras": "tf.keras is",
+    r"\btpu\b": "TPUs are",
+    r"^contrib\.": "Most of contrib is",
+    r"^(python|core|examples)\.": "TensorFlow's inner modules, but for the public functions in the usual ones, are",
+    r"^compat\.v2": "TensorFlow 2's names are in tf_cffi itself, and are",
+}
+
+
+def explain_v1(path: str) -> str:
+    """The message for a failed look-up of `tf.<path>`."""
+    for pattern, subject in _LEFT_OUT.items():
+        if re.search(pattern, path):
+            return f"There is no tf.{path}. {subject} left out of tf_cffi.compat.v1"
+    namespace, _, name = f"tf.{path}".rpartition(".")
+    if name in LACKING.get(namespace, "").split():
+        return f"TensorFlow 1.15 had tf.{path}, but tf_cffi.compat.v1 does not"
+    return f"{namespace} has no attribute {name!r}"
