@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from .. import ops
-from ..core import dtypes, shapes
+from ..core import dtypes
 from ..core.graph.defaults import get_collection, name_scope
 from ..core.graph.graph import GraphKeys
 from ..core.graph.operation import Output
@@ -14,10 +14,10 @@ from ..core.operands.target import TensorLike
 from ..dispatch import beside, convert
 from ..namespaces import missing
 from . import nn
-from .assertions import checked
 from .casting import at_least_single, cast
 from .math.elementwise import add_n
 from .math.reductions import reduce_sum
+from .weighting import require_one_shape, spread_weights, squeezed_to
 
 __all__ = [
     "Reduction",
@@ -43,6 +43,15 @@ class Reduction:
     SUM_BY_NONZERO_WEIGHTS = "weighted_sum_by_nonzero_weights"
     SUM_OVER_NONZERO_WEIGHTS = SUM_BY_NONZERO_WEIGHTS
 
+    @classmethod
+    def all(cls) -> tuple[str, ...]:
+        return tuple(value for name, value in vars(cls).items() if name.isupper())
+
+    @classmethod
+    def validate(cls, key: str) -> None:
+        if key not in cls.all():
+            raise ValueError(f"reduction is one of the values in tf.losses.Reduction, not {key!r}")
+
 
 def compute_weighted_loss(
     losses: TensorLike,
@@ -52,10 +61,11 @@ def compute_weighted_loss(
     reduction: str = Reduction.SUM_BY_NONZERO_WEIGHTS,
 ) -> Operand:
     """Reduces `losses * weights`. The weights are a scalar, or have the rank of the losses."""
+    Reduction.validate(reduction)
     with beside(losses, weights), name_scope(scope, "weighted_loss"):
         given = convert(losses)
         losses = at_least_single(given) if given.dtype.is_floating else cast(given, dtypes.float32)
-        weights = _spread(cast(weights, losses.dtype), losses)
+        weights = spread_weights(cast(weights, losses.dtype), losses)
         loss = losses * weights
         if reduction != Reduction.NONE:
             loss = reduce_sum(loss)
@@ -67,47 +77,12 @@ def compute_weighted_loss(
     return loss
 
 
-def _spread(weights: Operand, losses: Operand) -> Operand:
-    """A weight for each loss. Broadcasting alone would apply weights of a lower rank to the wrong axis."""
-    demand = "Weights must be a scalar or have the rank of the losses, but the shapes are"
-    sizes = ops.shape(losses)
-    if weights.static_shape is None or (weights.static_shape and losses.static_shape is None):
-        rank = ops.rank(weights)
-        fits = ops.equal(rank, 0) | ops.equal(rank, ops.rank(losses))
-        weights = checked(weights, fits, demand, ops.shape(weights), sizes)
-    elif weights.static_shape and len(weights.static_shape) != len(losses.static_shape or ()):
-        raise ValueError(f"{demand} {weights.static_shape} and {losses.static_shape}")
-    spread = ops.broadcast_to(weights, sizes)
-    spread.set_shape(losses.static_shape)
-    return spread
-
-
 def _divisor(weights: Operand, reduction: str) -> Operand:
     if reduction == Reduction.MEAN:
         return reduce_sum(weights)
     if reduction == Reduction.SUM_OVER_BATCH_SIZE:
         return ops.size(weights)
-    if reduction == Reduction.SUM_BY_NONZERO_WEIGHTS:
-        return reduce_sum(cast(ops.not_equal(weights, 0), dtypes.int64))
-    raise ValueError(f"reduction is one of the values in tf.losses.Reduction, not {reduction!r}")
-
-
-def _require_one_shape(labels: Operand, predictions: Operand) -> None:
-    if not shapes.compatible(labels.static_shape, predictions.static_shape):
-        raise ValueError(
-            f"labels and predictions must have one shape, not {labels.static_shape} and {predictions.static_shape}"
-        )
-
-
-def _squeezed_to(x: Operand, other: Operand, more_axes: int) -> Operand:
-    """Drops a last axis of length 1 if `x` then has `more_axes` than `other`."""
-    if x.static_shape == () or (x.static_shape and x.static_shape[-1] not in (1, None)):
-        return x
-    if x.static_shape is not None and other.static_shape is not None:
-        return ops.squeeze(x, [-1]) if len(x.static_shape) - 1 == len(other.static_shape) + more_axes else x
-    rank = ops.rank(x)
-    is_longer = ops.equal(rank - 1, ops.rank(other) + more_axes)
-    return ops.reshape(x, ops.shape(x)[: rank - cast(is_longer, dtypes.int32)])
+    return reduce_sum(cast(ops.not_equal(weights, 0), dtypes.int64))
 
 
 def mean_squared_error(
@@ -120,7 +95,7 @@ def mean_squared_error(
 ) -> Operand:
     with beside(labels, predictions, weights):
         labels, predictions = cast(labels, dtypes.float32), cast(predictions, dtypes.float32)
-    _require_one_shape(labels, predictions)
+    require_one_shape(labels, predictions)
     losses = ops.squared_difference(predictions, labels)
     return compute_weighted_loss(losses, weights, scope or "mean_squared_error", loss_collection, reduction)
 
@@ -155,7 +130,7 @@ def softmax_cross_entropy(
     with beside(onehot_labels, logits, weights):
         logits = convert(logits)
         labels = cast(onehot_labels, logits.dtype)
-    _require_one_shape(labels, logits)
+    require_one_shape(labels, logits)
     if label_smoothing > 0:
         labels = labels * (1 - label_smoothing) + label_smoothing / cast(ops.shape(labels)[-1], labels.dtype)
     losses = nn.softmax_cross_entropy_with_logits(labels, logits)
@@ -173,8 +148,8 @@ def sparse_softmax_cross_entropy(
     """Labels and weights may have a last axis of length 1."""
     with beside(labels, logits, weights):
         labels, logits, weights = convert(labels), convert(logits), convert(weights)
-    logits = _squeezed_to(logits, labels, 1)
-    labels, weights = _squeezed_to(labels, logits, -1), _squeezed_to(weights, logits, -1)
+    logits = squeezed_to(logits, labels, 1)
+    labels, weights = squeezed_to(labels, logits, -1), squeezed_to(weights, logits, -1)
     losses = nn.sparse_softmax_cross_entropy_with_logits(labels, logits)
     scope = scope or "sparse_softmax_cross_entropy_loss"
     return compute_weighted_loss(losses, weights, scope, loss_collection, reduction)

@@ -1,5 +1,6 @@
 from .datasets import Dataset as Dataset
 from .datasets import DatasetSpec as DatasetSpec
+from .files import FixedLengthRecordDataset as FixedLengthRecordDataset
 from .files import TextLineDataset as TextLineDataset
 from .files import TFRecordDataset as TFRecordDataset
 from .iterators import Iterator as Iterator

@@ -33,6 +33,7 @@ from ..dispatch import apply, beside, constant_value, convert, target_of
 from . import file_names, padding, size_limits
 from .buckets import bucket_by_sequence_length
 from .elements import (
+    Described,
     ElementFunction,
     as_component,
     covering_specs,
@@ -57,7 +58,7 @@ _ENDLESS = -1
 _STATE_MAKERS = {"ShuffleDatasetV3": "DummySeedGenerator", "CacheDatasetV2": "DummyMemoryCache"}
 
 
-class Dataset(Composite):
+class Dataset(Composite, Described):
     """A sequence of elements: tensors, or tuples and dicts of them. `element_spec` has a TensorSpec for each tensor.
 
     Start from one of the static methods, `TFRecordDataset` or `TextLineDataset`. Each method gives a new dataset.
@@ -435,14 +436,16 @@ class Dataset(Composite):
         """These elements, and then those of `dataset`, which have the same structure and dtypes."""
         if not isinstance(dataset, Dataset):
             raise TypeError(f"concatenate takes a dataset, not {dataset!r:.200}")
-        label, other = "The datasets to concatenate", dataset
-        spec = covering_specs(self.element_spec, other.element_spec, label)
-        places = nest.flatten_like(spec, nest.pack(other.element_spec, itertools.count()), label)
-        if places != sorted(places):  # dicts with their keys in another order
-            dataset = other.map(
-                lambda *items: nest.pack(spec, nest.flatten_like(spec, other._element_of(items), label))
-            )
-        return Dataset("ConcatenateDataset", [self, dataset], spec)
+        label = "The datasets to concatenate"
+        spec = covering_specs(self.element_spec, dataset.element_spec, label)
+        return Dataset("ConcatenateDataset", [self, dataset._ordered_like(spec, label)], spec)
+
+    def _ordered_like(self, spec: Any, label: str) -> Dataset:
+        """The same elements, with the keys of their dicts in the order of `spec`."""
+        places = nest.flatten_like(spec, nest.pack(self.element_spec, itertools.count()), label)
+        if places == sorted(places):
+            return self
+        return self.map(lambda *items: nest.pack(spec, nest.flatten_like(spec, self._element_of(items), label)))
 
     def enumerate(self, start: TensorLike = 0, name: str | None = None) -> Dataset:
         """Pairs of a count from `start` and an element."""

@@ -7,8 +7,8 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from ..api.ragged_tensor import RaggedTensor
-from ..api.sparse_tensor import SparseTensor
+from ..api.ragged_tensor import RaggedTensor, RaggedTensorSpec
+from ..api.sparse_tensor import SparseTensor, SparseTensorSpec
 from ..control.functions import trace_function
 from ..control.tensor_arrays import TensorArray, TensorArraySpec
 from ..core import dtypes, nest, shapes
@@ -18,7 +18,7 @@ from ..core.graph.operation import Output
 from ..core.operands.composite import Composite, CompositeArray, spec_of
 from ..core.operands.operand import Operand
 from ..core.operands.target import TensorLike
-from ..core.specs import ShapedSpec, Spec
+from ..core.specs import ShapedSpec, Spec, TensorSpec
 from ..dispatch import convert, target_of
 from .size_limits import Late
 
@@ -73,6 +73,38 @@ def specs_of(element: Any) -> Any:
     return nest.map_structure(spec_of, element)
 
 
+class Described:
+    """TensorFlow 1's three views of an `element_spec`, each in the structure of an element."""
+
+    element_spec: Any
+
+    @property
+    def output_types(self) -> Any:
+        return nest.map_structure(lambda spec: getattr(spec, "dtype", spec), self.element_spec)
+
+    @property
+    def output_shapes(self) -> Any:
+        return nest.map_structure(lambda spec: getattr(spec, "shape", spec), self.element_spec)
+
+    @property
+    def output_classes(self) -> Any:
+        classes = {TensorSpec: Operand, SparseTensorSpec: SparseTensor, RaggedTensorSpec: RaggedTensor}
+        return nest.map_structure(lambda spec: classes.get(type(spec), spec), self.element_spec)
+
+
+def described_spec(types: Any, sizes: Any, classes: Any) -> Any:
+    """The `element_spec` that has these three views. Without sizes or classes, it has dense tensors of any shape."""
+
+    def beside_types(view: Any, label: str) -> list[Any]:
+        return [None for _ in nest.flatten(types)] if view is None else nest.flatten_like(types, view, label)
+
+    def spec(dtype: Any, shape: Any, kind: Any) -> Any:
+        return SparseTensorSpec(shape, dtype) if kind is SparseTensor else TensorSpec(shape, dtype)
+
+    views = beside_types(sizes, "output_shapes"), beside_types(classes, "output_classes")
+    return nest.pack(types, map(spec, nest.flatten(types), *views))
+
+
 def stored_specs(element_spec: Any) -> Any:
     """Dataset ops hold each component as one tensor, of these specs."""
     return nest.map_structure(lambda spec: spec.stored, element_spec)
@@ -96,7 +128,7 @@ def stored_input(value: Operand | TensorArray, by_rows: bool = False) -> Operand
     return Late(lambda *parts: store(spec.with_parts(parts)), *value.parts)
 
 
-def element_attrs(element_spec: Any) -> dict[str, object]:
+def element_attrs(element_spec: Any) -> dict[str, Any]:
     """The attributes by which dataset and iterator ops describe an element."""
     specs = [spec.stored for spec in nest.flatten(element_spec)]
     return {"output_types": [spec.dtype for spec in specs], "output_shapes": [spec.static_shape for spec in specs]}

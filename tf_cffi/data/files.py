@@ -63,7 +63,7 @@ class _FileDataset(Dataset):
 
         def read(names: TensorLike) -> Dataset:
             paths = never_remote(names) if isinstance(names, Output) else names
-            return Dataset(self._reader, [paths, compression_type or "", size], spec)
+            return Dataset(self._reader, self._reader_inputs(paths, compression_type or "", size), spec)
 
         if not isinstance(filenames, Dataset):
             filenames = _file_names(filenames)
@@ -78,6 +78,9 @@ class _FileDataset(Dataset):
             names = filenames if isinstance(filenames, Dataset) else Dataset.from_tensor_slices(filenames)
             records = names.interleave(read, readers, 1, readers)
         super().__init__("Identity", [records], spec)
+
+    def _reader_inputs(self, paths: TensorLike, compression: str, buffer_size: TensorLike) -> list[TensorLike]:
+        return [paths, compression, buffer_size]
 
 
 class TFRecordDataset(_FileDataset):
@@ -96,3 +99,30 @@ class TextLineDataset(_FileDataset):
     """
 
     _reader = "TextLineDataset"
+
+
+class FixedLengthRecordDataset(_FileDataset):
+    """The strings of `record_bytes` each that lie between the header and the footer of one or more files."""
+
+    _reader = "FixedLengthRecordDatasetV2"
+
+    def __init__(
+        self,
+        filenames: Any,
+        record_bytes: TensorLike,
+        header_bytes: TensorLike = None,
+        footer_bytes: TensorLike = None,
+        buffer_size: int | None = None,
+        compression_type: str | None = None,
+        num_parallel_reads: int | None = None,
+        name: str | None = None,
+    ) -> None:
+        self._layout = [
+            integer(0 if header_bytes is None else header_bytes, "header_bytes", 0),
+            integer(record_bytes, "record_bytes", 1),
+            integer(0 if footer_bytes is None else footer_bytes, "footer_bytes", 0),
+        ]
+        super().__init__(filenames, compression_type, buffer_size, num_parallel_reads)
+
+    def _reader_inputs(self, paths: TensorLike, compression: str, buffer_size: TensorLike) -> list[TensorLike]:
+        return [paths, *self._layout, buffer_size, compression]

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import functools
+import weakref
+from collections.abc import Hashable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from ..api.random.seeds import seeds
@@ -14,16 +17,35 @@ from ..core.item_source import Source
 from ..core.opdefs import traits
 from ..core.opdefs.definitions import Call, op_def
 from ..core.operands import scopes
-from ..core.operands.target import Target
+from ..core.operands.target import Target, TensorLike
+from ..core.shapes import compatible
 from ..core.specs import TensorSpec
 from ..core.tensor import EAGER, Tensor
 from ..dispatch import apply, target_of
 from ..errors import OutOfRangeError
-from .elements import element_attrs, restored
+from .elements import Described, covering_specs, described_spec, element_attrs, restored
 from .interruptible import InterruptibleSource
 
 if TYPE_CHECKING:
     from .datasets import Dataset
+
+_ELEMENTS = "The iterator's and the dataset's elements"
+_key_orders: weakref.WeakKeyDictionary[Target, dict[Hashable, Any]] = weakref.WeakKeyDictionary()
+
+
+def _arranged(structure: Any, template: Any) -> Any:
+    return nest.pack(template, nest.flatten_like(template, structure, _ELEMENTS))
+
+
+def _in_shared_order(element_spec: Any, graph: Target) -> Any:
+    """A string handle lets one iterator stand for another, so those of a graph store equal keys in one order."""
+
+    def layout(structure: Any) -> Hashable:
+        if isinstance(structure, Mapping):
+            return frozenset((key, layout(item)) for key, item in structure.items())
+        return tuple(map(layout, structure)) if nest.is_nested(structure) else None
+
+    return _arranged(element_spec, _key_orders.setdefault(graph, {}).setdefault(layout(element_spec), element_spec))
 
 
 class _Factory(Body):
@@ -50,8 +72,10 @@ class _Factory(Body):
         return self._copies[value]
 
 
-class Iterator:
+class Iterator(Described):
     """Gives a dataset's elements in turn. One in a graph has an `initializer`, unless it is one-shot."""
+
+    initializer: Operation | None = None
 
     def __init__(
         self,
@@ -63,10 +87,10 @@ class Iterator:
     ) -> None:
         if scopes.body.get() is not None:
             raise TypeError("An iterator cannot start inside a traced function: make it outside, and call `get_next`")
-        self.element_spec = dataset.element_spec
-        self.initializer: Operation | None = None
+        self._describe(dataset.element_spec, target)
+        if target is not EAGER:
+            dataset = dataset._ordered_like(self._stored_spec, _ELEMENTS)
         self._dataset = dataset  # its functions stay registered while it lives
-        self._attrs = element_attrs(self.element_spec)
         self._gives_arrays = gives_arrays
         self._is_dense = all(isinstance(spec, TensorSpec) for spec in nest.flatten(self.element_spec))
         self._is_nested = nest.is_nested(self.element_spec)
@@ -85,16 +109,76 @@ class Iterator:
                     Call(op_def("IteratorGetNextSync"), [dtypes.resource], None, self._attrs), self._handle
                 )
             else:
-                self._handle = apply(
-                    "IteratorV2", (), self._attrs | {"shared_name": shared_name or "", "container": ""}
-                )
+                self._handle = self._new_handle(shared_name)
             self.initializer = apply("MakeIterator", (built, self._handle), {})
+
+    def _describe(self, element_spec: Any, target: Target) -> None:
+        self.element_spec = element_spec
+        self._stored_spec = element_spec if target is EAGER else _in_shared_order(element_spec, target)
+        self._attrs = element_attrs(self._stored_spec)
+
+    def _new_handle(self, shared_name: str | None) -> Any:
+        return apply("IteratorV2", (), self._attrs | {"shared_name": shared_name or "", "container": ""})
+
+    @classmethod
+    def _without_dataset(cls, types: Any, shapes: Any, classes: Any) -> Iterator:
+        if (target := target_of(())) is EAGER:
+            raise TypeError("An iterator without a dataset belongs in a graph: at once, use `iter(dataset)`")
+        self = object.__new__(cls)
+        self._describe(described_spec(types, shapes, classes), target)
+        return self
+
+    @classmethod
+    def from_structure(
+        cls, output_types: Any, output_shapes: Any = None, shared_name: str | None = None, output_classes: Any = None
+    ) -> Iterator:
+        """An iterator in a graph for any dataset with such elements. `make_initializer` turns it to one."""
+        self = cls._without_dataset(output_types, output_shapes, output_classes)
+        self._handle = self._new_handle(shared_name)
+        return self
+
+    @classmethod
+    def from_string_handle(
+        cls, string_handle: TensorLike, output_types: Any, output_shapes: Any = None, output_classes: Any = None
+    ) -> Iterator:
+        """Stands for the iterator whose `string_handle` a run is given."""
+        self = cls._without_dataset(output_types, output_shapes, output_classes)
+        self._handle = apply("IteratorFromStringHandleV2", [string_handle], self._attrs)
+        return self
+
+    def string_handle(self, name: str | None = None) -> Any:
+        """A string that names this iterator in its session. It can be asked for in a finalized graph too."""
+        return self._string_handle if name is None else apply("IteratorToStringHandle", [self._handle], {}, name)
+
+    @functools.cached_property
+    def _string_handle(self) -> Any:
+        if not isinstance(self._handle, Output):
+            raise TypeError("Only an iterator in a graph has a string handle")
+        with self._handle.graph.unfinalized():
+            return self.string_handle("IteratorToStringHandle")
+
+    def make_initializer(self, dataset: Dataset, name: str | None = None) -> Operation:
+        """An operation that starts this iterator at the beginning of `dataset`."""
+        target = self._handle.target
+        if target is EAGER:
+            raise TypeError("Only an iterator in a graph can start again: use `iter(dataset)`")
+        covering_specs(self.element_spec, dataset.element_spec, _ELEMENTS)
+        dataset = dataset._ordered_like(self._stored_spec, _ELEMENTS)
+        own, given = (element_attrs(spec)["output_shapes"] for spec in (self._stored_spec, dataset.element_spec))
+        if not all(map(compatible, own, given)):
+            raise TypeError(f"{_ELEMENTS} differ in shape: {own} against {given}")
+        with target.as_default(), scopes.setting(scopes.recorders, ()):
+            initializer: Operation = apply(
+                "MakeIterator", (dataset._build(target), self._handle), {}, name or "make_initializer"
+            )
+        return initializer
 
     def get_next(self, name: str | None = None) -> Any:
         """The next element. Computing it after the last one raises OutOfRangeError."""
         if self._handle.target is EAGER and scopes.body.get() is None:
             return self._source.take(self._element)
-        return restored(self.element_spec, apply("IteratorGetNext", [self._handle], self._attrs, name))
+        element = restored(self._stored_spec, apply("IteratorGetNext", [self._handle], self._attrs, name))
+        return _arranged(element, self.element_spec)
 
     def __iter__(self) -> Iterator:
         if self._handle.target is not EAGER or scopes.body.get() is not None:

@@ -113,7 +113,6 @@ SUBSTITUTES = {
     "tf.count_up_to": "tf.ops.count_up_to",
     "tf.create_partitioned_variables": "",
     "tf.cross": "tf.linalg.cross",
-    "tf.data.FixedLengthRecordDataset": "tf.ops.fixed_length_record_dataset",
     "tf.data.IteratorSpec": "",
     "tf.data.NumpyIterator": "",
     "tf.data.Options": "",

@@ -65,6 +65,7 @@ from .variable_making import variable_op_scope as variable_op_scope
 
 __version__: str
 from . import app as app
+from . import distributions as distributions
 from . import dtypes as dtypes
 from . import examples as examples
 from . import flags as flags
@@ -72,6 +73,7 @@ from . import gfile as gfile
 from . import initializers as initializers
 from . import logging as logging
 from . import manip as manip
+from . import metrics as metrics
 from . import python_io as python_io
 from . import quantization as quantization
 from . import spectral as spectral
@@ -234,6 +236,12 @@ from .quantization import (
 from .quantization import quantize as quantize
 from .random.sampling import random_gamma as random_gamma
 from .random.sampling import random_poisson as random_poisson
+from .readers import FixedLengthRecordReader as FixedLengthRecordReader
+from .readers import IdentityReader as IdentityReader
+from .readers import ReaderBase as ReaderBase
+from .readers import TextLineReader as TextLineReader
+from .readers import TFRecordReader as TFRecordReader
+from .readers import WholeFileReader as WholeFileReader
 from .sessions import InteractiveSession as InteractiveSession
 from .sessions import OpError as OpError
 from .sessions import Session as Session

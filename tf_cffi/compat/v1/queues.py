@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 from ... import ops
+from ...api.file_names import without_scheme
 from ...api.random.seeds import seeds
 from ...core import dtypes as types
 from ...core import shapes as static
@@ -47,6 +48,8 @@ class QueueBase:
         if self.names is not None and len(self.names) != len(self.dtypes):
             raise ValueError(f"Queue names must have the same length as dtypes: {self.names} and {self.dtypes}")
         self.queue_ref = queue_ref
+        self._holds_file_names = False
+        self._members: Sequence[QueueBase] = ()  # of one from `from_list`
 
     def _create(self, op_type: str, dtypes: Types, shapes: Any, names: Names, name: str | None, **attrs: Any) -> None:
         components = _listed(dtypes)
@@ -66,6 +69,7 @@ class QueueBase:
             raise TypeError("from_list needs queues that have the same dtypes and names")
         chosen = QueueBase(queues[0].dtypes, None, queues[0].names, ops.gather([q.queue_ref for q in queues], index))
         chosen._shapes = [static.common(shapes) for shapes in zip(*[q._shapes for q in queues], strict=True)]
+        chosen._members = queues
         return chosen
 
     @property
@@ -88,7 +92,23 @@ class QueueBase:
             vals = [vals[name] for name in self.names]
         if len(vals := _listed(vals)) != len(self.dtypes):
             raise ValueError(f"The queue's elements have {len(self.dtypes)} components, not {len(vals)}")
-        return [convert(value, dtype, near=[self.queue_ref]) for value, dtype in zip(vals, self.dtypes, strict=True)]
+        parts = [convert(value, dtype, near=[self.queue_ref]) for value, dtype in zip(vals, self.dtypes, strict=True)]
+        return [without_scheme(parts[0])] if self._holds_file_names else parts
+
+    def hold_file_names(self) -> None:
+        """From now on its strings are local paths. A reader would connect to one that looks like a URL."""
+        if self.dtypes != [types.string]:
+            raise TypeError(f"A reader takes a queue of file names, not one of {self.dtypes}")
+        for member in self._members:
+            member.hold_file_names()
+        if isinstance(self.queue_ref, Output) and not self._holds_file_names:
+            for op in self.queue_ref.consumers():
+                if op.type.startswith("QueueEnqueue"):
+                    with op.graph.control_dependencies(None):
+                        names = without_scheme(op.inputs[1])
+                    if names is not op.inputs[1]:
+                        op.replace_input(1, names)
+        self._holds_file_names = True
 
     def _require_shapes(self, given: list[Shape]) -> None:
         if not all(map(static.compatible, given, self._shapes)):

@@ -91,8 +91,9 @@ class Operation:
             self._inputs = tuple([self.graph._operation(edge.oper).outputs[edge.index] for edge in edges])
         return self._inputs
 
-    def forget_inputs(self) -> None:
-        """Makes `inputs` ask the library again, after an edge has been changed there."""
+    def replace_input(self, index: int, edge: Output) -> None:
+        """Neither the index nor the dtype is checked, and a session that already has the op misses the change."""
+        checked(lib.TF_UpdateEdge, self.graph.native, edge.native, (self.native, index))
         self._inputs = None
 
     @property

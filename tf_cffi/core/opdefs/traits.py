@@ -84,9 +84,11 @@ LOOPS = Family(".*While For (Ref)?NextIteration IteratorGetNext.* ReduceDataset"
 QUEUES = Family("(FIFO|PaddingFIFO|Priority|RandomShuffle)Queue(V2)?")
 USES_QUEUE = Family("Queue(En|De)queue(Many|UpTo)?(V2)?")
 USES_STAGING_AREA = Family("Stage Unstage (Ordered)?MapUnstage(NoKey)?")  # those for which its size tells of a wait
-TAKES = Family("QueueDequeue.* BarrierTake.* .*Unstage(NoKey)? .*TakeGradient IteratorGetNext.*")
+TAKES = Family("QueueDequeue.* ReaderRead.* BarrierTake.* .*Unstage(NoKey)? .*TakeGradient IteratorGetNext.*")
 PUTS = Family("QueueEnqueue.* QueueClose.* BarrierInsert.* .*Stage")
-WAITS = Family("Queue(En|De)queue.* BarrierTake.* .*Stage .*Unstage(NoKey)? .*(Stage|Map)Peek .*TakeGradient")
+WAITS = Family(
+    "Queue(En|De)queue.* ReaderRead.* BarrierTake.* .*Stage .*Unstage(NoKey)? .*(Stage|Map)Peek .*TakeGradient"
+)
 RESTARTS_ITERATOR = _named("MakeIterator DeserializeIterator")
 
 # The world outside the session

@@ -9,7 +9,6 @@ from typing import TypeAlias, TypeVar, cast
 from ..dtypes import DType
 from ..graph.graph import Graph
 from ..graph.operation import Operation, Output
-from ..native.bindings import checked, lib
 from ..opdefs import traits
 from ..opdefs.definitions import op_def
 from ..operands import scopes
@@ -88,10 +87,8 @@ def _copy(ops: Sequence[Operation], replaced: Replacements, done: Collection[Ope
             copy = graph.add_operation(op.definition.call_like(node, inputs), inputs, f"{op.name}/Copy", controls)
         replaced[op], copy.origin = copy, op.origin
         replaced.update([pair for pair in zip(op.outputs, copy.outputs, strict=True) if pair[0] not in replaced])
-    # A cycle can only be closed by changing an edge. The library checks neither the index nor the dtype, and a session
-    # would miss the change: but both are those of the original, and no session has the copy yet.
+    # A cycle can only be closed by changing an edge. Its dtype is the original's, and no session has the copy yet.
     for op in ops:
         for index, edge in enumerate(op.inputs):
             if edge.op.type in traits.CLOSES_LOOP and edge in replaced:
-                checked(lib.TF_UpdateEdge, graph.native, replaced.of(edge).native, (replaced.of(op).native, index))
-                replaced.of(op).forget_inputs()
+                replaced.of(op).replace_input(index, replaced.of(edge))

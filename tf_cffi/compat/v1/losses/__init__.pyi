@@ -1,0 +1,9 @@
+from .distances import absolute_difference as absolute_difference
+from .distances import cosine_distance as cosine_distance
+from .distances import hinge_loss as hinge_loss
+from .distances import huber_loss as huber_loss
+from .distances import log_loss as log_loss
+from .distances import mean_pairwise_squared_error as mean_pairwise_squared_error
+from .registry import add_loss as add_loss
+from .registry import get_losses as get_losses
+from .registry import get_regularization_losses as get_regularization_losses

@@ -24,6 +24,10 @@ from .event_reading import summary_iterator as summary_iterator
 from .monitored import MonitoredSession as MonitoredSession
 from .monitored import MonitoredTrainingSession as MonitoredTrainingSession
 from .monitored import SingularMonitoredSession as SingularMonitoredSession
+from .batching import batch as batch
+from .batching import batch_join as batch_join
+from .batching import shuffle_batch as shuffle_batch
+from .batching import shuffle_batch_join as shuffle_batch_join
 from .coordination import Coordinator as Coordinator
 from .coordination import LooperThread as LooperThread
 from .event_reading import summary_iterator as summary_iterator
@@ -65,3 +69,12 @@ from .writing_hooks import CheckpointSaverHook as CheckpointSaverHook
 from .writing_hooks import CheckpointSaverListener as CheckpointSaverListener
 from .writing_hooks import StepCounterHook as StepCounterHook
 from .writing_hooks import SummarySaverHook as SummarySaverHook
+from .producers import input_producer as input_producer
+from .producers import limit_epochs as limit_epochs
+from .producers import match_filenames_once as match_filenames_once
+from .producers import range_input_producer as range_input_producer
+from .producers import slice_input_producer as slice_input_producer
+from .producers import string_input_producer as string_input_producer
+from .queue_runner import QueueRunner as QueueRunner
+from .queue_runner import add_queue_runner as add_queue_runner
+from .queue_runner import start_queue_runners as start_queue_runners

@@ -1,0 +1,12 @@
+from .transformations import AUTOTUNE as AUTOTUNE
+from .transformations import bucket_by_sequence_length as bucket_by_sequence_length
+from .transformations import cardinality as cardinality
+from .transformations import enumerate_dataset as enumerate_dataset
+from .transformations import group_by_window as group_by_window
+from .transformations import ignore_errors as ignore_errors
+from .transformations import map_and_batch as map_and_batch
+from .transformations import parallel_interleave as parallel_interleave
+from .transformations import scan as scan
+from .transformations import shuffle_and_repeat as shuffle_and_repeat
+from .transformations import take_while as take_while
+from .transformations import unbatch as unbatch

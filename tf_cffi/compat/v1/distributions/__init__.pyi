@@ -1,0 +1,11 @@
+from .base import FULLY_REPARAMETERIZED as FULLY_REPARAMETERIZED
+from .base import NOT_REPARAMETERIZED as NOT_REPARAMETERIZED
+from .base import Distribution as Distribution
+from .base import RegisterKL as RegisterKL
+from .base import kl_divergence as kl_divergence
+from .continuous import Beta as Beta
+from .continuous import MultivariateNormalDiag as MultivariateNormalDiag
+from .continuous import Normal as Normal
+from .continuous import Uniform as Uniform
+from .discrete import Bernoulli as Bernoulli
+from .discrete import Categorical as Categorical
