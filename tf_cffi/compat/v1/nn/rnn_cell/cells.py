@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -97,8 +97,10 @@ class BasicRNNCell(_Standard):
     def call(self, inputs: Operand, state: Operand) -> tuple[Operand, Operand]:
         if sweep := sweeps.current.get():
             shares, kernel = _hoisted(inputs, self._kernel, self._bias)
+            # oneDNN wakes its threads for the smallest product, and it leaves this older op alone.
+            product: Callable[..., Operand] = ops.sparse_mat_mul if self._fuses(inputs) else ops.mat_mul
             first = _part(state, self._num_units, inputs)
-            outputs, [last] = sweep.run(lambda share, h: [ops.tanh(_plus_product(share, h, kernel))], [shares], [first])
+            outputs, [last] = sweep.run(lambda x, h: [ops.tanh(ops.add_n([x, product(h, kernel)]))], [shares], [first])
             return outputs, last
         output = self._activation(_affine([inputs, state], self._kernel, self._bias))
         return output, output
