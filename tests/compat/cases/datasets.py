@@ -54,7 +54,7 @@ def transformations(tf):
     datasets = [
         tf.data.FixedLengthRecordDataset(["records"], 2, header_bytes=1, footer_bytes=2),
         numbers.apply(e.map_and_batch(lambda x: x * 2, 4, drop_remainder=True)).prefetch(e.AUTOTUNE),
-        numbers.apply(tf.contrib.data.parallel_interleave(tf.data.Dataset.range, cycle_length=2, block_length=2)),
+        numbers.apply(e.parallel_interleave(tf.data.Dataset.range, cycle_length=2, block_length=2)),
         numbers.apply(e.shuffle_and_repeat(1, 2)).batch(5).apply(e.unbatch()),
         numbers.map(tf.range).apply(e.bucket_by_sequence_length(tf.size, [3], [2, 3])),
         numbers.apply(e.group_by_window(lambda x: x % 2, lambda _, window: window.batch(2), window_size=2)),

@@ -57,7 +57,6 @@ def metrics(tf):
 
 def distributions(tf):
     d, a, b = tf.distributions, tf.constant(_floats(0, 2, 3)), tf.constant(_floats(1, 3))
-    vectors = tf.contrib.distributions.MultivariateNormalDiag
     shared = "sample log_prob prob entropy "
     results = {}
     for name, first, second, x, methods in [
@@ -66,7 +65,6 @@ def distributions(tf):
         ("classes", d.Categorical(a), d.Categorical(probs=b), [[2], [0], [1]], "mode cdf"),
         ("uniform", d.Uniform(b / 2, a + 1), None, 0.3, "mean stddev cdf"),
         ("beta", d.Beta(a + 1, 2 - a), d.Beta(2.0, 3.0), a, "mean mode variance cdf"),
-        ("vectors", vectors(a, -b), vectors(b, scale_identity_multiplier=2.0), b, "mean stddev"),
     ]:
         found = {}
         for method in (shared + methods).split():

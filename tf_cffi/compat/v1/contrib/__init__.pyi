@@ -6,5 +6,3 @@ from . import rnn as rnn
 from . import seq2seq as seq2seq
 from . import slim as slim
 from . import training as training
-from .inputs import data as data
-from .inputs import distributions as distributions

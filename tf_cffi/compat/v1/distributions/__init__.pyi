@@ -4,7 +4,6 @@ from .base import Distribution as Distribution
 from .base import RegisterKL as RegisterKL
 from .base import kl_divergence as kl_divergence
 from .continuous import Beta as Beta
-from .continuous import MultivariateNormalDiag as MultivariateNormalDiag
 from .continuous import Normal as Normal
 from .continuous import Uniform as Uniform
 from .discrete import Bernoulli as Bernoulli

@@ -21,10 +21,9 @@ _divergences: dict[tuple[type, type], Callable[..., Operand]] = {}
 
 
 class Distribution:
-    """A batch of distributions. A subclass has `_sample_n`, `_log_prob`, `_mean` and so on for the public methods."""
+    """A batch of distributions of scalars. A subclass has `_sample_n`, `_log_prob`, `_mean` and so on for the public methods."""
 
     reparameterization_type: ClassVar[str] = FULLY_REPARAMETERIZED
-    _event_rank: ClassVar[int] = 0
 
     def __init__(
         self, dtype: dtypes.DType, like: Operand, validate_args: bool, allow_nan_stats: bool, name: str
@@ -35,17 +34,17 @@ class Distribution:
 
     @property
     def batch_shape(self) -> TensorShape:
-        return self._like.shape[: -self._event_rank or None]
+        return self._like.shape
 
     @property
     def event_shape(self) -> TensorShape:
-        return public_shape((self._like.static_shape or (None,))[-1:] if self._event_rank else ())
+        return public_shape(())
 
     def batch_shape_tensor(self, name: str = "batch_shape_tensor") -> Operand:
-        return ops.identity(ops.shape(self._like)[: -self._event_rank or None], name)
+        return ops.shape(self._like, name=name)
 
     def event_shape_tensor(self, name: str = "event_shape_tensor") -> Operand:
-        return ops.identity(ops.shape(self._like)[ops.rank(self._like) - self._event_rank :], name)
+        return convert([], dtypes.int32, near=[self._like], name=name)
 
     def _compute(self, method: str, name: str, *values: TensorLike) -> Operand:
         formula = getattr(self, f"_{method}", None)
@@ -63,7 +62,7 @@ class Distribution:
         raise NotImplementedError(f"{type(self).__name__} cannot sample")
 
     def sample(self, sample_shape: TensorLike = (), seed: int | None = None, name: str = "sample") -> Operand:
-        """Its shape is `sample_shape`, then the batch shape, then the event shape."""
+        """Its shape is `sample_shape`, then the batch shape."""
         with beside(self._like), name_scope(self.name), name_scope(name):
             counts, one = ops.reshape(convert(sample_shape, dtypes.int32), [-1]), ops.shape(self._like)
             flat = self._sample_n(ops.concat_v2([ops.prod(counts, 0, True), one], 0), seed)

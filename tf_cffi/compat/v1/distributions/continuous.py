@@ -1,4 +1,4 @@
-"""Distributions of real numbers and vectors. Gradients pass through their samples."""
+"""Distributions of real numbers. Gradients pass through their samples."""
 
 from __future__ import annotations
 
@@ -6,12 +6,11 @@ import math
 
 from .... import ops
 from ....api import random
-from ....api.creation import zeros
-from ....api.math import ndtri, reduce_sum
+from ....api.math import ndtri
 from ....core.graph.defaults import name_scope
 from ....core.operands.operand import Operand
 from ....core.operands.target import TensorLike
-from ....dispatch import convert, convert_all
+from ....dispatch import convert_all
 from .base import Distribution, RegisterKL, broadcast_zeros, validated
 
 _HALF_LOG_TWO_PI = math.log(2 * math.pi) / 2
@@ -105,59 +104,6 @@ def _standard_log_cdf(z: Operand) -> Operand:
 def _between_normals(a: Normal, b: Normal, name: str | None = None) -> Operand:
     ratio = ops.square(a.scale / b.scale)
     return ops.mul(ops.square((a.loc - b.loc) / b.scale) + ratio - 1 - ops.log(ratio), 0.5, name)
-
-
-class MultivariateNormalDiag(Distribution):
-    """Vectors along the last axis, whose elements are independent and normal."""
-
-    _event_rank = 1
-
-    def __init__(
-        self,
-        loc: TensorLike = None,
-        scale_diag: TensorLike = None,
-        scale_identity_multiplier: TensorLike = None,
-        validate_args: bool = False,
-        allow_nan_stats: bool = True,
-        name: str = "MultivariateNormalDiag",
-    ) -> None:
-        if loc is None and scale_diag is None:
-            raise ValueError("MultivariateNormalDiag needs loc or scale_diag, which give its size")
-        with name_scope(name, values=[loc, scale_diag]) as scope:
-            base = 1.0 if scale_identity_multiplier is None else 0.0
-            self.loc, scale = _parameters(
-                loc=0.0 if loc is None else loc, scale_diag=base if scale_diag is None else scale_diag
-            )
-            if scale_identity_multiplier is not None:
-                scale += ops.expand_dims(convert(scale_identity_multiplier, scale.dtype, near=[scale]), -1)
-            self._signed = Normal(self.loc, scale)  # a network may give scales of either sign
-            self.elements = Normal(self.loc, abs(scale), validate_args)
-            super().__init__(scale.dtype, self.elements._like, validate_args, allow_nan_stats, scope)
-        self._mean = self._mode = self.elements.mean
-
-    def _stddev(self) -> Operand:
-        """As in TensorFlow 1, it has the batch shape of the scale alone."""
-        return self.elements.scale + zeros(self.event_shape_tensor(), self.dtype)
-
-    def _variance(self) -> Operand:
-        return ops.square(self._stddev())
-
-    def _sample_n(self, shape: Operand, seed: int | None) -> Operand:
-        return self._signed._sample_n(shape, seed)
-
-    def _log_prob(self, x: Operand) -> Operand:
-        return reduce_sum(self.elements.log_prob(x), -1)
-
-    def _entropy(self) -> Operand:
-        return reduce_sum(self.elements.entropy(), -1)
-
-    def covariance(self, name: str = "covariance") -> Operand:
-        return ops.matrix_diag(self.variance(), name)
-
-
-@RegisterKL(MultivariateNormalDiag, MultivariateNormalDiag)
-def _between_vectors(a: MultivariateNormalDiag, b: MultivariateNormalDiag, name: str | None = None) -> Operand:
-    return reduce_sum(_between_normals(a.elements, b.elements), -1, name=name)
 
 
 class Uniform(Distribution):
