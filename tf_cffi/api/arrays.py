@@ -10,6 +10,7 @@ import numpy as np
 
 from .. import ops
 from ..core import dtypes
+from ..core.composite_values import SparseValue
 from ..core.dtypes import DTypeLike
 from ..core.operands.conversion import operands_in
 from ..core.operands.operand import Operand
@@ -36,11 +37,15 @@ def identity(input: TensorLike, name: str | None = None) -> Operand:
     return as_operand(input).with_values(lambda values: ops.identity(values, name))
 
 
+def _with_shape(value: TensorLike) -> Operand:
+    return SparseTensor.from_value(value) if isinstance(value, SparseValue) else as_operand(value)
+
+
 def shape(
     input: TensorLike, name: str | None = None, out_type: DTypeLike | None = None, optimize: bool = True
 ) -> Operand:
     """The shape as a vector, by default of int32. With `optimize`, it is a constant if the static shape is complete."""
-    input, out_type = as_operand(input), dtypes.int32 if out_type is None else out_type
+    input, out_type = _with_shape(input), dtypes.int32 if out_type is None else out_type
     if optimize and is_known(input.static_shape):
         return constant(np.array(input.static_shape, np.int64).tolist(), out_type, name, near=(input,))
     if isinstance(input, SparseTensor):
@@ -50,7 +55,7 @@ def shape(
 
 def size(input: TensorLike, name: str | None = None, out_type: DTypeLike | None = None) -> Operand:
     """The number of elements."""
-    input, out_type = as_operand(input), dtypes.int32 if out_type is None else out_type
+    input, out_type = _with_shape(input), dtypes.int32 if out_type is None else out_type
     if is_known(input.static_shape):
         return constant(math.prod(input.static_shape), out_type, name, near=(input,))
     if isinstance(input, SparseTensor):
@@ -60,7 +65,7 @@ def size(input: TensorLike, name: str | None = None, out_type: DTypeLike | None 
 
 def rank(input: TensorLike, name: str | None = None) -> Operand:
     """The number of axes."""
-    input = as_operand(input)
+    input = _with_shape(input)
     if input.static_shape is not None:
         return constant(len(input.static_shape), dtypes.int32, name, near=(input,))
     return ops.size(input.dense_shape, name=name) if isinstance(input, SparseTensor) else ops.rank(input, name)

@@ -223,6 +223,12 @@ class DimensionShape(ShapeMethods):
         found = super().__getitem__(key)
         return found if isinstance(key, slice) else Dimension(found)
 
+    def __eq__(self, other: Any) -> bool:
+        """A number stands for the shape of a vector."""
+        return super().__eq__([other] if isinstance(other, int) else other)
+
+    __hash__ = ShapeMethods.__hash__
+
     def __bool__(self) -> bool:
         return self._static is not None
 

@@ -65,18 +65,26 @@ from .variable_making import variable_op_scope as variable_op_scope
 
 __version__: str
 from . import app as app
+from . import config as config
+from . import core as core
 from . import distributions as distributions
 from . import dtypes as dtypes
 from . import examples as examples
 from . import flags as flags
 from . import gfile as gfile
+from . import graph_util as graph_util
 from . import initializers as initializers
 from . import logging as logging
 from . import manip as manip
 from . import metrics as metrics
+from . import python as python
 from . import python_io as python_io
 from . import quantization as quantization
+from . import raw_ops as raw_ops
+from . import saved_model as saved_model
+from . import sets as sets
 from . import spectral as spectral
+from . import test as test
 from . import version as version
 from .casts import to_bfloat16 as to_bfloat16
 from .casts import to_complex64 as to_complex64
@@ -115,6 +123,10 @@ from .differentiation import UnconnectedGradients as UnconnectedGradients
 from .differentiation import grad_pass_through as grad_pass_through
 from .differentiation import gradients as gradients
 from .differentiation import hessians as hessians
+from .float_sizes import ones as ones
+from .float_sizes import placeholder as placeholder
+from .float_sizes import reshape as reshape
+from .float_sizes import zeros as zeros
 from .gathering import batch_gather as batch_gather
 from .gathering import tensor_scatter_update as tensor_scatter_update
 from .gating import tuple as tuple
@@ -140,12 +152,16 @@ from .io.reading import decode_compressed as decode_compressed
 from .io.reading import decode_csv as decode_csv
 from .io.reading import decode_json_example as decode_json_example
 from .io.reading import decode_raw as decode_raw
+from .io.reading import deserialize_many_sparse as deserialize_many_sparse
 from .io.reading import encode_base64 as encode_base64
 from .io.reading import matching_files as matching_files
 from .io.reading import parse_tensor as parse_tensor
 from .io.reading import read_file as read_file
+from .io.reading import serialize_many_sparse as serialize_many_sparse
+from .io.reading import serialize_sparse as serialize_sparse
 from .io.reading import serialize_tensor as serialize_tensor
 from .io.reading import write_file as write_file
+from .linalg.products import clip_by_average_norm as clip_by_average_norm
 from .linalg.products import matmul as matmul
 from .linalg.products import norm as norm
 from .linalg.spellings import cholesky as cholesky
@@ -169,6 +185,7 @@ from .linalg.spellings import svd as svd
 from .linalg.spellings import trace as trace
 from .logging import get_logger as get_logger
 from .math.comparing import confusion_matrix as confusion_matrix
+from .math.comparing import histogram_fixed_width_bins as histogram_fixed_width_bins
 from .math.comparing import is_non_decreasing as is_non_decreasing
 from .math.comparing import is_strictly_increasing as is_strictly_increasing
 from .math.spellings import accumulate_n as accumulate_n
@@ -246,6 +263,7 @@ from .sessions import InteractiveSession as InteractiveSession
 from .sessions import OpError as OpError
 from .sessions import Session as Session
 from .shaping import batch_to_space as batch_to_space
+from .shaping import broadcast_static_shape as broadcast_static_shape
 from .shaping import concat as concat
 from .shaping import lin_space as lin_space
 from .shaping import parallel_stack as parallel_stack
@@ -271,6 +289,7 @@ from .sparse.rearranging import sparse_concat as sparse_concat
 from .sparse.rearranging import sparse_fill_empty_rows as sparse_fill_empty_rows
 from .sparse.rearranging import sparse_merge as sparse_merge
 from .sparse.rearranging import sparse_reorder as sparse_reorder
+from .sparse.rearranging import sparse_reset_shape as sparse_reset_shape
 from .sparse.rearranging import sparse_reshape as sparse_reshape
 from .sparse.rearranging import sparse_retain as sparse_retain
 from .sparse.rearranging import sparse_slice as sparse_slice
@@ -293,6 +312,7 @@ from .strings.text import string_to_hash_bucket as string_to_hash_bucket
 from .strings.text import string_to_hash_bucket_fast as string_to_hash_bucket_fast
 from .strings.text import string_to_hash_bucket_strong as string_to_hash_bucket_strong
 from .strings.text import string_to_number as string_to_number
+from .strings.text import substr as substr
 from .summary.file_writer import Event as Event
 from .summary.file_writer import SessionLog as SessionLog
 from .summary.file_writer import Summary as Summary
@@ -306,9 +326,3 @@ from .version import GRAPH_DEF_VERSION as GRAPH_DEF_VERSION
 from .version import GRAPH_DEF_VERSION_MIN_CONSUMER as GRAPH_DEF_VERSION_MIN_CONSUMER
 from .version import GRAPH_DEF_VERSION_MIN_PRODUCER as GRAPH_DEF_VERSION_MIN_PRODUCER
 from .version import VERSION as VERSION
-from . import config as config
-from . import graph_util as graph_util
-from . import saved_model as saved_model
-from . import test as test
-from . import core as core
-from . import python as python

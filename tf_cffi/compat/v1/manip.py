@@ -1,11 +1,11 @@
 """`tf.manip`: an older home of some array functions."""
 
 from ...api import arrays, selection
-from . import plain_ops
+from . import float_sizes, plain_ops
 
 batch_to_space_nd = plain_ops.batch_to_space_nd
 gather_nd = selection.gather_nd
-reshape = arrays.reshape
+reshape = float_sizes.reshape
 reverse = arrays.reverse
 roll = arrays.roll
 scatter_nd = plain_ops.scatter_nd

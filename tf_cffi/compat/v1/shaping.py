@@ -5,9 +5,12 @@ from __future__ import annotations
 from ... import ops
 from ...api import arrays, creation
 from ...api.arguments import either, required
+from ...core import dtypes
 from ...core.dtypes import DTypeLike
+from ...core.graph.graph import Graph
 from ...core.operands.operand import Operand
 from ...core.operands.target import TensorLike
+from ...core.shapes import CheckedShape, ShapeLike
 
 
 def concat(values: TensorLike, axis: TensorLike, name: str | None = "concat") -> Operand:
@@ -72,6 +75,11 @@ def batch_to_space(
 ) -> Operand:
     size = required("block_size", either("block_size", block_size, "block_shape", block_shape))
     return ops.batch_to_space_nd(input, [size, size], crops, name)
+
+
+def broadcast_static_shape(shape_x: ShapeLike, shape_y: ShapeLike) -> CheckedShape:
+    with Graph().as_default():
+        return (ops.placeholder(dtypes.float32, shape_x) + ops.placeholder(dtypes.float32, shape_y)).shape
 
 
 lin_space = creation.linspace

@@ -1,6 +1,4 @@
 from . import gfile as gfile
-from .record_files import TFRecordCompressionType as TFRecordCompressionType
-from .record_files import tf_record_iterator as tf_record_iterator
 from .examples import FixedLenFeature as FixedLenFeature
 from .examples import FixedLenSequenceFeature as FixedLenSequenceFeature
 from .examples import VarLenFeature as VarLenFeature
@@ -15,11 +13,16 @@ from .reading import decode_csv as decode_csv
 from .reading import decode_gif as decode_gif
 from .reading import decode_json_example as decode_json_example
 from .reading import decode_raw as decode_raw
+from .reading import deserialize_many_sparse as deserialize_many_sparse
 from .reading import encode_base64 as encode_base64
 from .reading import extract_jpeg_shape as extract_jpeg_shape
 from .reading import is_jpeg as is_jpeg
 from .reading import matching_files as matching_files
 from .reading import parse_tensor as parse_tensor
 from .reading import read_file as read_file
+from .reading import serialize_many_sparse as serialize_many_sparse
+from .reading import serialize_sparse as serialize_sparse
 from .reading import serialize_tensor as serialize_tensor
 from .reading import write_file as write_file
+from .record_files import TFRecordCompressionType as TFRecordCompressionType
+from .record_files import tf_record_iterator as tf_record_iterator

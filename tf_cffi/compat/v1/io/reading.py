@@ -7,6 +7,8 @@ from typing import Any
 
 from .... import io, ops
 from ....api.arguments import either, required
+from ....api.sparse_tensor import SparseTensor, as_sparse
+from ....core import dtypes
 from ....core.dtypes import DTypeLike
 from ....core.operands.operand import Operand
 from ....core.operands.target import TensorLike
@@ -51,3 +53,20 @@ def decode_raw(
 
 def is_jpeg(contents: TensorLike, name: str | None = None) -> Operand:
     return ops.equal(ops.substr(contents, 0, 3), b"\xff\xd8\xff", name=name)
+
+
+def serialize_sparse(sp_input: TensorLike, name: str | None = None, out_type: DTypeLike = dtypes.string) -> Operand:
+    return ops.serialize_sparse(*as_sparse(sp_input).as_value(), out_type, name)
+
+
+def serialize_many_sparse(
+    sp_input: TensorLike, name: str | None = None, out_type: DTypeLike = dtypes.string
+) -> Operand:
+    return ops.serialize_many_sparse(*as_sparse(sp_input).as_value(), out_type, name)
+
+
+def deserialize_many_sparse(
+    serialized_sparse: TensorLike, dtype: DTypeLike, rank: int | None = None, name: str | None = None
+) -> SparseTensor:
+    parts = ops.deserialize_many_sparse(serialized_sparse, dtype, name)
+    return SparseTensor.from_outputs(parts, None if rank is None else (None,) * rank)

@@ -1,3 +1,4 @@
+from .operators import LinearOperatorLowerTriangular as LinearOperatorLowerTriangular
 from .products import einsum as einsum
 from .products import matmul as matmul
 from .products import norm as norm

@@ -9,6 +9,7 @@ from .ctc import ctc_loss_v2 as ctc_loss_v2
 from .dense import crelu as crelu
 from .dense import embedding_lookup_sparse as embedding_lookup_sparse
 from .dense import relu_layer as relu_layer
+from .dense import safe_embedding_lookup_sparse as safe_embedding_lookup_sparse
 from .dense import xw_plus_b as xw_plus_b
 from .entropies import sigmoid_cross_entropy_with_logits as sigmoid_cross_entropy_with_logits
 from .entropies import softmax_cross_entropy_with_logits as softmax_cross_entropy_with_logits
@@ -28,6 +29,7 @@ from .statistics import normalize_moments as normalize_moments
 from .statistics import sufficient_statistics as sufficient_statistics
 from .statistics import weighted_moments as weighted_moments
 from .windows import atrous_conv2d_transpose as atrous_conv2d_transpose
+from .windows import avg_pool as avg_pool
 from .windows import avg_pool2d as avg_pool2d
 from .windows import avg_pool_v2 as avg_pool_v2
 from .windows import conv2d_backprop_filter as conv2d_backprop_filter
@@ -46,6 +48,7 @@ from .windows import dilation2d as dilation2d
 from .windows import erosion2d as erosion2d
 from .windows import fractional_avg_pool as fractional_avg_pool
 from .windows import fractional_max_pool as fractional_max_pool
+from .windows import max_pool as max_pool
 from .windows import max_pool_v2 as max_pool_v2
 from .windows import max_pool_with_argmax as max_pool_with_argmax
 from .windows import pool as pool

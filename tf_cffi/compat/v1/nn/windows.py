@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from .... import ops
@@ -13,10 +13,9 @@ from ....core import dtypes
 from ....core.dtypes import DTypeLike
 from ....core.operands.operand import Operand
 from ....core.operands.target import TensorLike
-from ....dispatch import convert_all
+from ....dispatch import convert, convert_all
+from ..float_sizes import whole
 
-depthwise_conv2d_backprop_filter = depthwise_conv2d_native_backprop_filter = ops.depthwise_conv2d_native_backprop_filter
-depthwise_conv2d_backprop_input = depthwise_conv2d_native_backprop_input = ops.depthwise_conv2d_native_backprop_input
 conv3d_backprop_filter = conv3d_backprop_filter_v2 = ops.conv3d_backprop_filter_v2
 
 
@@ -125,6 +124,36 @@ def depthwise_conv2d_native(
     return nn.depthwise_conv2d(input, filter, strides, padding, rates, name, data_format)
 
 
+def depthwise_conv2d_native_backprop_input(
+    input_sizes: TensorLike,
+    filter: TensorLike,
+    out_backprop: TensorLike,
+    strides: Sequence[int],
+    padding: str,
+    data_format: str = "NHWC",
+    dilations: Sequence[int] = (1, 1, 1, 1),
+    name: str | None = None,
+) -> Operand:
+    return ops.depthwise_conv2d_native_backprop_input(
+        input_sizes, filter, out_backprop, strides, padding, (), data_format, dilations, name
+    )
+
+
+def depthwise_conv2d_native_backprop_filter(
+    input: TensorLike,
+    filter_sizes: TensorLike,
+    out_backprop: TensorLike,
+    strides: Sequence[int],
+    padding: str,
+    data_format: str = "NHWC",
+    dilations: Sequence[int] = (1, 1, 1, 1),
+    name: str | None = None,
+) -> Operand:
+    return ops.depthwise_conv2d_native_backprop_filter(
+        input, filter_sizes, out_backprop, strides, padding, (), data_format, dilations, name
+    )
+
+
 def separable_conv2d(
     input: TensorLike,
     depthwise_filter: TensorLike,
@@ -183,16 +212,55 @@ def pool(
     return nn.pool(input, window_shape, pooling_type, strides, padding, data_format, dilations, name)
 
 
+def max_pool(
+    value: TensorLike,
+    ksize: Window,
+    strides: Window,
+    padding: str,
+    data_format: str = "NHWC",
+    name: str | None = None,
+    input: TensorLike = None,
+) -> Operand:
+    return nn.max_pool(value, whole(ksize), whole(strides), padding, data_format, name, input)
+
+
+def avg_pool(
+    value: TensorLike,
+    ksize: Window,
+    strides: Window,
+    padding: str,
+    data_format: str = "NHWC",
+    name: str | None = None,
+    input: TensorLike = None,
+) -> Operand:
+    return nn.avg_pool(value, whole(ksize), whole(strides), padding, data_format, name, input)
+
+
+def _spatial_axes(batch: Operand, data_format: str | None) -> int:
+    rank = len(batch.static_shape or data_format or ())
+    if not 3 <= rank <= 5:
+        raise ValueError(f"Pooling needs 1, 2 or 3 spatial axes, not the shape {batch.static_shape}")
+    return rank - 2
+
+
 def max_pool_v2(
     input: TensorLike, ksize: Window, strides: Window, padding: str, data_format: Any = None, name: str | None = None
 ) -> Operand:
-    return nn.max_pool(input, ksize, strides, padding, data_format, name)
+    input = convert(input)
+    pooling: Callable[..., Operand] = (nn.max_pool1d, nn.max_pool2d, nn.max_pool3d)[
+        _spatial_axes(input, data_format) - 1
+    ]
+    return pooling(input, ksize, strides, padding, data_format, name)
 
 
 def avg_pool_v2(
     input: TensorLike, ksize: Window, strides: Window, padding: str, data_format: Any = None, name: str | None = None
 ) -> Operand:
-    return nn.avg_pool(input, ksize, strides, padding, data_format, name)
+    input = convert(input)
+    pooling: Callable[..., Operand] = (nn.avg_pool1d, nn.avg_pool2d, nn.avg_pool3d)[
+        _spatial_axes(input, data_format) - 1
+    ]
+    return pooling(input, ksize, strides, padding, data_format, name)
 
 
 def max_pool_with_argmax(
@@ -219,6 +287,8 @@ def max_pool_with_argmax(
     )
 
 
-avg_pool2d = nn.avg_pool
+avg_pool2d = avg_pool
+depthwise_conv2d_backprop_filter = depthwise_conv2d_native_backprop_filter
+depthwise_conv2d_backprop_input = depthwise_conv2d_native_backprop_input
 fractional_avg_pool = ops.fractional_avg_pool
 fractional_max_pool = ops.fractional_max_pool

@@ -9,7 +9,10 @@ from .arithmetic import segment_mean as segment_mean
 from .arithmetic import segment_sqrt_n as segment_sqrt_n
 from .arithmetic import segment_sum as segment_sum
 from .rearranging import concat as concat
+from .rearranging import expand_dims as expand_dims
+from .rearranging import eye as eye
 from .rearranging import merge as merge
 from .rearranging import placeholder as placeholder
+from .rearranging import reset_shape as reset_shape
 from .rearranging import split as split
 from .rearranging import to_indicator as to_indicator

@@ -7,9 +7,11 @@ from collections.abc import Sequence
 from .... import ops
 from ....api import sparse, sparse_tensor
 from ....api.arguments import either, required
+from ....api.assertions import checked
 from ....api.casting import cast
 from ....api.sparse_tensor import SparseTensor, as_sparse
 from ....core import dtypes
+from ....core.dtypes import DTypeLike
 from ....core.operands.operand import Operand
 from ....core.operands.target import TensorLike
 
@@ -68,6 +70,31 @@ def to_indicator(sp_input: TensorLike, vocab_size: int, name: str | None = None)
     return sparse.to_dense(marks, False, False, name)
 
 
+def expand_dims(sp_input: TensorLike, axis: TensorLike = None, name: str | None = None) -> SparseTensor:
+    x = as_sparse(sp_input)
+    place = (-1 if axis is None else axis) % (ops.size(x.dense_shape) + 1)
+    return sparse.reshape(x, ops.concat_v2([x.dense_shape[:place], [1], x.dense_shape[place:]], 0), name)
+
+
+def eye(
+    num_rows: TensorLike, num_columns: TensorLike = None, dtype: DTypeLike = dtypes.float32, name: str | None = None
+) -> SparseTensor:
+    shape = cast([num_rows, num_rows if num_columns is None else num_columns], dtypes.int64)
+    places = ops.range(0, ops.min(shape, 0), 1)
+    return SparseTensor(ops.pack([places, places], 1), cast(ops.ones_like(places), dtype, name), shape)
+
+
+def reset_shape(sp_input: TensorLike, new_shape: TensorLike = None) -> SparseTensor:
+    """The same entries within a larger dense shape, or by default the smallest that holds them."""
+    x = as_sparse(sp_input)
+    if new_shape is None:
+        return SparseTensor(x.indices, x.values, ops.maximum(ops.max(x.indices, 0) + 1, 0))
+    shape = cast(new_shape, dtypes.int64)
+    indices = checked(x.indices, ops.all(shape >= x.dense_shape, 0), "new_shape is smaller than", x.dense_shape)
+    return SparseTensor(indices, x.values, shape)
+
+
+sparse_reset_shape = reset_shape
 sparse_concat = concat
 sparse_merge = merge
 sparse_split = split

@@ -1,3 +1,4 @@
+from .text import format as format
 from .text import length as length
 from .text import reduce_join as reduce_join
 from .text import regex_replace as regex_replace

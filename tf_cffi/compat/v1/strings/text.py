@@ -97,6 +97,13 @@ def string_split(
     return RaggedTensor.from_value_rowids(parts.values, parts.indices[:, 0], parts.dense_shape[0])
 
 
+def format(
+    template: str, inputs: TensorLike, placeholder: str = "{}", summarize: int = 3, name: str | None = None
+) -> Operand:
+    tensors = [inputs] if isinstance(inputs, Operand) else list(inputs)
+    return ops.string_format(tensors, template, placeholder, summarize, name)
+
+
 def _is_ragged(result_type: str) -> bool:
     if result_type not in ("SparseTensor", "RaggedTensor"):
         raise ValueError(f"result_type is 'SparseTensor' or 'RaggedTensor', not {result_type!r}")
