@@ -302,7 +302,9 @@ def _find_or_make(
         ):
             raise ValueError(f"Cannot reuse {found!r} with the shape {shape} and the dtype {dtype}")
         if partitioner and found.static_shape:
-            wanted = layout(found.static_shape, _counts(partitioner, name, found.static_shape, found.dtype))
+            wanted = layout(
+                _known(name, found.static_shape), _counts(partitioner, name, found.static_shape, found.dtype)
+            )
             if not isinstance(found, PartitionedVariable) or wanted != found.layout:
                 raise ValueError(f"Cannot reuse {found!r} in other parts than it was made in")
         return found

@@ -69,4 +69,5 @@ def create_partitioned_variables(
     with variable_scope(name, "PartitionedVariable", reuse=reuse) as own:
         name = own.name.removeprefix(outer.full_name(""))
     with variable_scope(outer, reuse=reuse, partitioner=lambda **_: slicing, auxiliary_name_scope=False):
-        return list(get_variable(name, shape, dtype, initializer, trainable=trainable, collections=collections))
+        parts: Any = get_variable(name, shape, dtype, initializer, trainable=trainable, collections=collections)
+    return list(parts)

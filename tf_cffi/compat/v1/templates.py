@@ -54,7 +54,7 @@ class Template:
 
     @property
     def variable_scope_name(self) -> str | None:
-        return self.variable_scope and self.variable_scope.full_name("")
+        return self.variable_scope.full_name("") if self.variable_scope else None
 
     def _collected(self, key: str) -> list[Variable]:
         return get_collection(key, self.variable_scope_name) if self._has_variables else []
