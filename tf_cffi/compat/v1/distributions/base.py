@@ -21,7 +21,7 @@ _divergences: dict[tuple[type, type], Callable[..., Operand]] = {}
 
 
 class Distribution:
-    """A batch of distributions of scalars. A subclass has `_sample_n`, `_log_prob`, `_mean` and so on for the public methods."""
+    """A batch of distributions of scalars. A subclass has `_log_prob`, `_mean` and so on behind the public methods."""
 
     reparameterization_type: ClassVar[str] = FULLY_REPARAMETERIZED
 
