@@ -97,9 +97,9 @@ def mnist(tf):
         with gzip.open(part + "-labels-idx1-ubyte.gz", "wb") as file:
             file.write(struct.pack(">2I", 2049, 9) + bytes(range(9)))
     results = []
-    for options in ({}, {"one_hot": True, "reshape": False, "dtype": tf.uint8}):
+    tf.set_random_seed(3)
+    for options in ({}, {"seed": 1, "one_hot": True, "reshape": False, "dtype": tf.uint8}):
         data = tf.contrib.learn.datasets.mnist.read_data_sets(".", validation_size=2, **options)
-        np.random.seed(1)
         for images, labels in [data.train.next_batch(3) for _ in range(5)]:
             results.append([images.shape, str(images.dtype), float(images.mean()), labels, str(labels.dtype)])
         results.append([data.train.epochs_completed, data.validation.num_examples, data.test.images.shape])

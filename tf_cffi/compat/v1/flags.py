@@ -22,8 +22,12 @@ class _SelfParsingFlags:
 
     def __getattr__(self, name: str) -> Any:
         if name in _absl.FLAGS and not _absl.FLAGS.is_parsed():
-            _absl.FLAGS(sys.argv, known_only=True)
+            self._parse_flags()
         return getattr(_absl.FLAGS, name)
+
+    def _parse_flags(self) -> list[str]:
+        """Programs from before TensorFlow 1.5 call this themselves."""
+        return _absl.FLAGS(sys.argv, known_only=True)[1:]
 
     def __setattr__(self, name: str, value: object) -> None:
         setattr(_absl.FLAGS, name, value)

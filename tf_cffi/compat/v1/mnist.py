@@ -13,6 +13,7 @@ import numpy as np
 from ...core import dtypes
 from ...core.arrays import Array
 from ...core.native.paths import PathLike
+from .graph_seeds import get_seed
 
 NUM_CLASSES, IMAGE_SIZE, IMAGE_PIXELS = 10, 28, 784
 _GZIP = b"\x1f\x8b"
@@ -45,7 +46,7 @@ def extract_labels(f: IO[bytes], one_hot: bool = False, num_classes: int = NUM_C
 
 
 class DataSet:
-    """Images and labels, in batches. It shuffles with NumPy's global generator, which `seed` seeds."""
+    """Images and labels, in batches. It shuffles with NumPy's global generator, which `seed` or the graph's seed seeds."""
 
     def __init__(
         self,
@@ -59,8 +60,9 @@ class DataSet:
     ) -> None:
         if (dtype := dtypes.as_dtype(dtype)) not in (dtypes.uint8, dtypes.float32):
             raise TypeError(f"Images are uint8 or float32, not {dtype.name}")
-        if seed is not None:
-            np.random.seed(seed)
+        graph_seed, own_seed = get_seed(seed)
+        if graph_seed is not None:
+            np.random.seed(graph_seed if seed is None else own_seed)
         if not fake_data:
             if len(images) != len(labels):
                 raise ValueError(f"There are {len(images)} images, but {len(labels)} labels")

@@ -11,7 +11,7 @@ from typing import Any
 from ...namespaces import missing
 from .. import v1
 from . import inner_helpers
-from .train import averaging
+from .train import averaging, update_kernels
 from .views import view
 
 # What modules have, the earliest first: all of a namespace, `name=what it means`, or `+name` from inner_helpers.
@@ -84,14 +84,14 @@ _MODULES = {
     "training.monitored_session training.optimizer training.queue_runner training.rmsprop training.saver": "tf.train",
     "training.session_run_hook training.supervisor training.training training.training_util": "tf.train",
     "training.moving_averages": "averaging",
-    "training.training_ops": "tf.ops",
+    "training.training_ops": "update_kernels",
     "util.compat": "tf.compat",
     "util.deprecation": "+deprecated deprecated_args=own.deprecated",
     "util.nest": "tf.nest is_sequence=tf.nest.is_nested",
     "util.tf_export": "tf_export=own.deprecated",
 }
 _CONTENTS = {f"python.{path}": words.split() for paths, words in _MODULES.items() for path in paths.split()}
-_ROOTS = SimpleNamespace(tf=v1, own=inner_helpers, averaging=averaging)
+_ROOTS = SimpleNamespace(tf=v1, own=inner_helpers, averaging=averaging, update_kernels=update_kernels)
 
 
 def _finder(path: str) -> Callable[[str], Any]:
