@@ -6,8 +6,8 @@ from helpers.support import tensorflow_folder
 from hypothesis import HealthCheck, settings
 
 import tf_cffi as tf
+from tf_cffi.core.behaviour import Behaviour
 from tf_cffi.core.graph.graph import Graph
-from tf_cffi.core.operands import scopes
 from tf_cffi.core.tensor_shape import DimensionShape
 
 settings.register_profile(
@@ -25,7 +25,7 @@ settings.load_profile("repeatable")
 def fresh_default_graph():
     tf.reset_default_graph()
     DimensionShape.is_default = Graph.mimics_ref_variables = False
-    DimensionShape.is_default = scopes.Process.is_v1 = False
+    DimensionShape.is_default = Behaviour.is_v1 = False
 
 
 @pytest.fixture

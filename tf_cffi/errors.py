@@ -143,6 +143,10 @@ class NonFiniteError(ValueError):
 BY_CODE = {error.error_code: error for error in OpError.__subclasses__()}
 
 
+def exception_type_from_error_code(error_code: int) -> type[OpError]:
+    return BY_CODE[error_code]
+
+
 def reworded(error: Exception, message: str) -> Exception:
     """A TypeError or ValueError, as `error` is, with a fuller message. The package's own kinds stay as they are."""
     if type(error).__module__.startswith("tf_cffi."):

@@ -9,10 +9,10 @@ import numpy as np
 
 from .. import ops
 from ..core import dtypes, shapes
+from ..core.behaviour import Behaviour
 from ..core.dtypes import DType
 from ..core.graph.body import outside_blocks
 from ..core.native import protos
-from ..core.operands import scopes
 from ..core.operands.composite import Composite
 from ..core.operands.conversion import index_dtype
 from ..core.operands.operand import Operand
@@ -41,7 +41,7 @@ class IndexedSlices(Composite, Operand):
         self._shape: Shape = tuple(sizes.tolist()) if sizes is not None else rows and (None, *rows[1:])
         self._dense: Operand | None = None
         places = self.indices.static_shape
-        if scopes.Process.is_v1:  # which left this check to the kernels
+        if Behaviour.is_v1:  # which left this check to the kernels
             return
         if self._shape and places is not None and not shapes.compatible(rows, (*places, *self._shape[1:])):
             raise ValueError(f"Values of shape {rows} do not fit {self!r} with indices of shape {places}")

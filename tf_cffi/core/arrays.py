@@ -77,14 +77,17 @@ def as_array(value: Any, dtype: DType | None = None, keeps_text: bool = False) -
 
 
 def forced(value: Any, dtype: DType | None) -> Any:
-    """What TensorFlow 1 made a constant of: NumPy's numbers cast at any loss, and floats too large as infinities."""
-    if dtype is None or dtype is dtypes.string or dtype.is_quantized or dtype.is_opaque:
+    """For a value that `as_array` refuses: the array that TensorFlow 1 made of it at any loss, or else the value."""
+    if dtype is None or not (dtype.is_floating or dtype.is_integer or dtype.is_bool):
         return value
-    is_numpy = isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biuf"
-    if not (is_numpy or (type(value) is float and dtype.is_floating)):
+    is_numpy = isinstance(value, np.ndarray | np.generic)
+    if not is_numpy and (dtype.is_bool or type(first_leaf(value)) not in (int, float)):
+        return value
+    array = np.asanyarray(value)
+    if array.dtype.kind not in ("biuf" if is_numpy or dtype.is_floating else "iu"):
         return value
     with np.errstate(all="ignore"):
-        return np.asanyarray(value).astype(dtype.numpy, copy=False)
+        return array.astype(dtype.numpy)
 
 
 def _packed(values: Any, kind: type, dtype: DType | None, keeps_text: bool) -> tuple[Array, DType] | None:

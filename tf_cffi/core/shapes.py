@@ -7,6 +7,10 @@ import operator
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias, TypeGuard
 
+import numpy as np
+
+from .behaviour import Behaviour
+
 Shape: TypeAlias = tuple[int | None, ...] | None
 ShapeLike: TypeAlias = Iterable[int | None] | int | None
 
@@ -24,6 +28,8 @@ class CheckedShape:
 
 
 def _as_size(size: Any) -> int:
+    if Behaviour.is_v1 and isinstance(size, float | np.floating) and float(size).is_integer():
+        return int(size)  # as in `width / 2`
     # A Dimension of unknown size has no value.
     return -1 if getattr(size, "value", size) is None else operator.index(size)
 

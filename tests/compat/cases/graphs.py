@@ -222,3 +222,16 @@ def seeds(tf):
     unseeded = [tf.get_seed(None), tf.get_seed(3)]
     tf.set_random_seed(7)
     return unseeded, tf.get_seed(3)
+
+
+def a_body_finds_the_tensors_around_it(tf):
+    tf.constant(1) + 2
+    return _run(tf, tf.map_fn(lambda x: (x + 1) * tf.get_default_graph().get_tensor_by_name("add:0"), np.int32([1, 2])))
+
+
+def loose_arguments(tf):
+    x, sparse = tf.placeholder(tf.float32, [4 / 2]), tf.sparse_placeholder(tf.float32)
+    x.note = x.op.note = "kept"
+    fetches = [tf.gradients([[x[0] * 2, x[1] * x[1]]], x), sparse, tf.constant([-1], tf.uint8), x * [1e300, 1]]
+    found = _run(tf, fetches, {x: [1, 3], sparse: [[[0, 1]], [1.0], [2, 2]]})
+    return found, _run(tf, tf.constant(x.note + x.op.note), []), type(x) in [tf.Tensor], tf.gradients(1.0, x)

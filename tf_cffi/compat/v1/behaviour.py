@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
+from ...core.behaviour import Behaviour
 from ...core.dimension import Dimension as Dimension
 from ...core.graph.graph import Graph
-from ...core.operands import scopes
 from ...core.shapes import CheckedShape, ShapeLike, as_shape
 from ...core.tensor_shape import DimensionShape, public_shape
 
@@ -22,7 +22,7 @@ def enable_v2_tensorshape() -> None:
 
 def disable_v2_behavior() -> None:
     Graph.mimics_ref_variables = True
-    scopes.Process.is_v1 = True
+    Behaviour.is_v1 = True
     disable_v2_tensorshape()
 
 

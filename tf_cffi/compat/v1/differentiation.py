@@ -11,6 +11,7 @@ from ...autodiff.registry import Gradients, Step
 from ...autodiff.rules import RULES
 from ...core.operands.operand import Operand
 from ...core.operands.target import TensorLike
+from ...dispatch import convert
 
 F = TypeVar("F", bound=Callable[..., Any])
 _registered: set[str] = set()
@@ -40,8 +41,10 @@ def gradients(
     stop_gradients: Operand | Sequence[Operand] | None = None,
     unconnected_gradients: str = UnconnectedGradients.NONE,
 ) -> list[Any]:
+    listed = isinstance(ys, list | tuple)
+    targets = [y if isinstance(y, Operand) else convert(y, near=[xs]) for y in (ys if listed else [ys])]
     return symbolic.gradients(
-        ys,
+        targets if listed else targets[0],
         xs,
         grad_ys,
         stop_gradients,

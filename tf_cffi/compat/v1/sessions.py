@@ -59,6 +59,11 @@ class Session(session.Session):
         self._is_entered = False
         self.connection.feed_array = _cast_feed
 
+    @property
+    def _closed(self) -> bool:
+        """Programs read it, for want of a public name."""
+        return self.connection.is_closed
+
     def __enter__(self) -> session.Session:
         if self._is_entered:
             raise RuntimeError("The inner `with session:` would close it too early: use `session.as_default()`")

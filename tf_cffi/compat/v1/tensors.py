@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import abc
 from typing import Any, NamedTuple
 
 from ...core import tensor
@@ -11,17 +10,28 @@ from ...core.graph.operation import Operation, Output
 from ...core.operands.operand import Operand
 
 SparseTensorValue = SparseValue
+_KINDS = (Output, tensor.Tensor)
 
 
-class Tensor(Operand, abc.ABC):
+class _AnyTensor(type):
+    def __instancecheck__(cls, value: object) -> bool:
+        return isinstance(value, _KINDS)
+
+    def __subclasscheck__(cls, kind: type) -> bool:
+        return kind is cls or issubclass(kind, _KINDS)
+
+    def __eq__(cls, kind: object) -> bool:
+        """For `type(x) == tf.Tensor`."""
+        return kind is cls or kind is Output
+
+    __hash__ = type.__hash__
+
+
+class Tensor(Operand, metaclass=_AnyTensor):
     """A graph's tensors and eager ones, but neither variables nor sparse tensors."""
 
     def __new__(cls, op: Operation, value_index: int, dtype: object) -> Any:
         return Output(op, value_index)
-
-
-Tensor.register(Output)
-Tensor.register(tensor.Tensor)
 
 
 class IndexedSlicesValue(NamedTuple):

@@ -6,9 +6,10 @@ import contextlib
 import enum
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 from .. import dtypes, shapes
+from ..behaviour import Behaviour
 from ..dtypes import DType
 from ..native import protos
 from ..native.bindings import NULL, Pointer, checked, ffi, lib, own, read_proto
@@ -23,6 +24,7 @@ from . import dependencies
 from .graph import Graph
 from .operation import Operation, Output
 
+T = TypeVar("T")
 _MAX_DEPTH = 32
 
 
@@ -189,6 +191,19 @@ class Body(Graph):
         shape = value.static_shape
         is_small = value.dtype.is_integer and shapes.is_known(shape) and len(shape) <= 1 and sum(shape) <= 16
         return is_small and value.graph is self.outer and not value.op.control_inputs
+
+    def get_tensor_by_name(self, name: str) -> Output:
+        return self._looked_up(Graph.get_tensor_by_name, name)
+
+    def get_operation_by_name(self, name: str) -> Operation:
+        return self._looked_up(Graph.get_operation_by_name, name)
+
+    def _looked_up(self, find: Callable[[Graph, str], T], name: str) -> T:
+        """A program for TensorFlow 1 takes the default graph within a branch or loop for the one around it."""
+        if Behaviour.is_v1 and current_body() is self and isinstance(self.root, Graph):
+            with contextlib.suppress(KeyError):
+                return find(self.root, name)
+        return find(self, name)
 
     def as_operation(self, obj: Any) -> Operation:
         """To wait for something outside, the op that calls this function waits for it."""

@@ -13,6 +13,7 @@ from typing import Any, ClassVar, NoReturn, cast
 
 from .. import buffers, devices, shapes
 from ..arrays import Array
+from ..behaviour import Behaviour
 from ..dtypes import DType
 from ..native import plugins, protos
 from ..native.bindings import (
@@ -472,7 +473,7 @@ class Graph:
     @functools.cached_property
     def _name_key(self) -> Callable[[str], str]:
         """Names clash if their keys are equal. TensorFlow 1 ignored case, which shows in checkpoints."""
-        return str.lower if scopes.Process.is_v1 else str
+        return str.lower if Behaviour.is_v1 else str
 
     def _claim_name(self, name: str, prefix: str) -> str:
         """A full name that no op or scope has. One that ends in "/" is taken as it is, without the prefix."""

@@ -49,6 +49,7 @@ class Operation:
     """A node of a graph. It keeps the graph alive. `OpBuilder` and the op functions make them."""
 
     __slots__ = (
+        "__dict__",  # programs attach notes of their own
         "__weakref__",
         "_control_inputs",
         "_facts",
@@ -192,7 +193,19 @@ class Operation:
 class Output(Operand):
     """An edge of a graph: output number `index` of `op`. Outside traces it equals only itself, as a feed key."""
 
-    __slots__ = ("__weakref__", "_shape", "aliases", "assign", "dtype", "index", "native", "op", "sizes", "target")
+    __slots__ = (
+        "__dict__",
+        "__weakref__",
+        "_shape",
+        "aliases",
+        "assign",
+        "dtype",
+        "index",
+        "native",
+        "op",
+        "sizes",
+        "target",
+    )
 
     is_plain = True
     target: Graph
@@ -283,6 +296,9 @@ class Output(Operand):
             uses = ffi.new("TF_Input[]", lib.TF_OperationOutputNumConsumers(self.native))
             lib.TF_OperationOutputConsumers(self.native, uses, len(uses))
         return [self.target._operation(use.oper) for use in uses]
+
+    def __copy__(self) -> Output:
+        return self
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         return self.numpy()

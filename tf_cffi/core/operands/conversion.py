@@ -12,6 +12,7 @@ import numpy as np
 from ... import errors
 from .. import dtypes
 from ..arrays import as_array, first_leaf, forced, has_dtype
+from ..behaviour import Behaviour
 from ..dtypes import DType
 from ..nest import MAX_DEPTH
 from ..opdefs.attrs import Attrs
@@ -124,7 +125,7 @@ def to_operand(
     try:
         return target.constant(*as_array(value, dtype, keeps_text=True), name)
     except TypeError:
-        if not scopes.Process.is_v1:
+        if not Behaviour.is_v1:
             raise
     return target.constant(*as_array(forced(value, dtype), dtype), name)
 

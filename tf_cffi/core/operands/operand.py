@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .. import shapes
+from ..behaviour import Behaviour
 from ..dtypes import bool_
 from ..shapes import ShapeLike
 from ..tensor_shape import TensorShape, public_shape
@@ -21,7 +22,7 @@ _ANY_SHAPES = {"incompatible_shape_error": False}
 
 def _compares_elements(operand: Operand, other: Any) -> bool:
     """Whether `==` makes an op. Outside traces, what belongs to a graph is a feed key and equals only itself."""
-    if not (operand.target.is_eager or (scopes.body.get() and not scopes.Process.is_v1)):
+    if not (operand.target.is_eager or (scopes.body.get() and not Behaviour.is_v1)):
         return False
     if isinstance(other, str | bytes):
         return operand.dtype.name == "string"

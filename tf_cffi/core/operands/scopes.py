@@ -73,8 +73,6 @@ class Process:
     """What holds for all threads."""
 
     graph: Target | None = None  # the default graph outside all blocks, from its first use on
-    # Set by `tf_cffi.compat.v1.disable_v2_behavior`: names, `==` and conversions are as in TensorFlow 1.
-    is_v1 = False
 
 
 by_graph: ContextVar[Mapping[Target, Scope]] = ContextVar("scopes", default=MappingProxyType({}))

@@ -6,7 +6,8 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from .. import nest
-from ..composite_values import parts_like
+from ..behaviour import Behaviour
+from ..composite_values import SparseValue, parts_like
 from ..operands.composite import CompositeArray
 from .connection import Connection
 from .plan import RunSettings
@@ -23,7 +24,10 @@ def fed_parts(feeds: Iterable[object], values: Iterable[object]) -> list[object]
     parts: list[object] = []
     for feed, value in zip(feeds, values, strict=True):
         if isinstance(feed, CompositeArray):
-            own = parts_like(feed.as_value(), value, feed)
+            template = feed.as_value()
+            if Behaviour.is_v1 and isinstance(template, SparseValue) and isinstance(value, list):
+                value = tuple(value)
+            own = parts_like(template, value, feed)
             feed.require_fit(own)
             parts += own
         else:

@@ -153,6 +153,8 @@ class Session:
         return prepare_whole(self.connection, fetches, feeds)
 
     def _new_runner(self, leaves: Hashable, feed_dict: Mapping[Any, object]) -> tuple[Runner, Collection[object]]:
+        if isinstance(feed_dict, list | tuple) and not feed_dict:
+            feed_dict = _NO_FEEDS
         if not isinstance(feed_dict, Mapping):
             raise TypeError(f"feed_dict maps tensors to values; it cannot be {type(feed_dict).__name__}")
         feed_dict = _without_tuple_keys(feed_dict)
