@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ... import ops
-from ...core.operands import scopes
+from ...core.behaviour import Behaviour
 from ...core.operands.operand import Operand
 from ..registry import Gradients, NoGradientError, RuleTable, Step
 from ..sparse import total, value_shape
@@ -25,7 +25,7 @@ def _cross_entropy(op: Step, grad: Operand | None, residual_grad: Operand | None
     weights = None if grad is None else ops.expand_dims(grad, -1)
 
     def for_logits() -> Operand:
-        if scopes.Process.is_v1 and weights is not None and residual_grad is None:
+        if Behaviour.is_v1 and weights is not None and residual_grad is None:
             return unbroadcast(weights * residual, logits, labels)  # as TensorFlow 1 trains, whatever the labels' sum
         probabilities, terms = residual + labels, []
         if weights is not None:

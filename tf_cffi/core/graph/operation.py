@@ -197,7 +197,6 @@ class Output(Operand):
         "__dict__",
         "__weakref__",
         "_shape",
-        "aliases",
         "assign",
         "dtype",
         "index",

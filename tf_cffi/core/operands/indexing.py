@@ -10,9 +10,9 @@ import numpy as np
 
 from .. import dtypes
 from ..arrays import first_leaf
+from ..behaviour import Behaviour
 from ..dtypes import DType
 from ..shapes import Shape, compatible, is_known, positive_axis
-from . import scopes
 from .application import apply
 from .conversion import convert_at, find_target, index_dtype, operands_in
 from .operators import cast
@@ -46,7 +46,7 @@ def slice_arguments(x: Operand, key: object) -> tuple[tuple[Operand, Operand, Op
 
 
 def _items(x: Operand, key: object) -> list[_Item]:
-    if isinstance(key, list) and scopes.Process.is_v1 and not isinstance(first_leaf(key), (bool, np.bool_)):
+    if isinstance(key, list) and Behaviour.is_v1 and not isinstance(first_leaf(key), (bool, np.bool_)):
         key = tuple(key)  # TensorFlow 1 reads a list as one index for each axis
     items = [_item(item, x) for item in (key if isinstance(key, tuple) else (key,))]
     _check(items, x.static_shape)
