@@ -1,5 +1,8 @@
 """tf.layers, tf.contrib.layers and slim."""
 
+import importlib
+import zlib
+
 import numpy as np
 
 
@@ -158,3 +161,74 @@ def restoring_part_of_a_model(tf):
             restore(session)
             found.append(session.run(tf.global_variables()))
         return found
+
+
+def slim_losses(tf):
+    losses, random = tf.contrib.slim.losses, np.random.RandomState(0)
+    x, y = tf.constant(random.rand(3, 3), tf.float32), tf.one_hot([0, 2, 1], 3)
+    for weights in (2.0, [1.0, 0.0, 3.0], [[1.0], [0.0], [3.0]]):
+        for loss in (losses.absolute_difference, losses.mean_squared_error, losses.log_loss):
+            loss(x, y, weights)
+        losses.softmax_cross_entropy(x, y, weights, 0.1)
+        losses.sigmoid_cross_entropy(x, y, weights, 0.1)
+        losses.sparse_softmax_cross_entropy(x, tf.constant([0, 2, 1]), weights)
+        losses.cosine_distance(x, y, 1, weights)
+    with tf.Session() as session:
+        return session.run([losses.get_losses(), losses.get_total_loss(), losses.hinge_loss(x, y)])
+
+
+def _small_loss(tf):
+    slim, x = tf.contrib.slim, tf.constant(np.random.RandomState(0).randn(4, 3), tf.float32)
+    x = slim.fully_connected(x, 2, tf.tanh, slim.batch_norm, weights_initializer=tf.constant_initializer(np.arange(6)))
+    return tf.reduce_sum(tf.sin(x + 1))
+
+
+def training_steps(tf):
+    loss, step = _small_loss(tf), tf.train.get_or_create_global_step()
+    scaled = {tf.trainable_variables()[1]: 3.0}
+    steps = [
+        tf.contrib.layers.optimize_loss(loss, step, 0.1, "Momentum", None, scaled, 0.5, lambda rate, _: rate / 2),
+        tf.contrib.slim.learning.create_train_op(
+            loss, tf.train.GradientDescentOptimizer(0.1), clip_gradient_norm=0.5, gradient_multipliers=scaled
+        ),
+    ]
+    with _loaded(tf) as session:
+        return [session.run(op) for op in steps * 2], session.run({v.name: v for v in tf.global_variables()})
+
+
+def a_training_loop_goes_on_from_its_checkpoint(tf):
+    found = []
+    for steps in (2, 4):
+        with tf.Graph().as_default():
+            step = tf.contrib.slim.learning.create_train_op(_small_loss(tf), tf.train.GradientDescentOptimizer(0.1))
+            found.append(tf.contrib.slim.learning.train(step, "run", number_of_steps=steps))
+    return found, tf.train.latest_checkpoint("run")
+
+
+def published_networks(tf):
+    nets, slim, found = _nets(tf), tf.contrib.slim, []
+    for module, name in ((nets.resnet_v1, "resnet_v1"), (nets.resnet_v2, "resnet_v2")):
+        block, network = getattr(module, name + "_block"), getattr(module, name)
+        with tf.Graph().as_default(), slim.arg_scope(module.resnet_arg_scope()):
+            x = tf.constant(np.random.RandomState(0).randn(2, 33, 33, 3), tf.float32)
+            logits, ends = network(
+                x, [block("a", 1, 2, 2), block("b", 2, 2, 2), block("c", 1, 1, 1)], 3, output_stride=8
+            )
+            with _loaded(tf) as session:
+                found.append([_checksum([v.name for v in tf.global_variables()]), _checksum(ends), session.run(logits)])
+    with slim.arg_scope(nets.vgg.vgg_arg_scope()):
+        logits, ends = nets.vgg.vgg_16(tf.placeholder(tf.float32, (None, 224, 224, 3)))
+    return (
+        found,
+        _checksum([f"{v.name} {v.shape.as_list()}" for v in tf.global_variables()]),
+        _checksum(ends),
+        logits.name,
+    )
+
+
+def _checksum(names):
+    return zlib.crc32(" ".join(names).encode())
+
+
+def _nets(tf):
+    return importlib.import_module(tf.__name__ + ".contrib.slim.nets")

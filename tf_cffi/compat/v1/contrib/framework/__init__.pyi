@@ -33,6 +33,7 @@ from .shared import create_global_step as create_global_step
 from .shared import get_global_step as get_global_step
 from .shared import get_name_scope as get_name_scope
 from .shared import get_or_create_global_step as get_or_create_global_step
+from .shared import init_from_checkpoint as init_from_checkpoint
 from .shared import is_tensor as is_tensor
 from .shared import list_variables as list_variables
 from .shared import load_checkpoint as load_checkpoint

@@ -24,7 +24,7 @@ def current_arg_scope() -> _Defaults:
 
 
 def arg_scope_func_key(op: Callable[..., object]) -> str:
-    return getattr(op, "_key_op", None) or str(op)
+    return getattr(op, "arg_scope_key", None) or str(op)
 
 
 def has_arg_scope(func: Callable[..., object]) -> bool:
@@ -45,7 +45,7 @@ def add_arg_scope(func: Callable[P, R]) -> Callable[P, R]:
     def scoped(*args: P.args, **kwargs: P.kwargs) -> R:
         return func(*args, **(current_arg_scope().get(key, {}) | kwargs))
 
-    scoped._key_op = key  # type: ignore[attr-defined]
+    scoped.arg_scope_key = key  # type: ignore[attr-defined]
     return scoped
 
 

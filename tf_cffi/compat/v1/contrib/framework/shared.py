@@ -10,6 +10,7 @@ __all__ = ["argsort", "is_tensor", "nest", "smart_cond", "sort"]
 create_global_step = train.create_global_step
 get_global_step = train.get_global_step
 get_or_create_global_step = train.get_or_create_global_step
+init_from_checkpoint = train.init_from_checkpoint
 list_variables = train.list_variables
 load_checkpoint = train.load_checkpoint
 smart_constant_value = known_truth

@@ -10,6 +10,15 @@ from .paths import optimizers as optimizers
 from .paths import python as python
 from .paths import regularizers as regularizers
 from .paths import summaries as summaries
+from .tensor_summaries import summarize_activation as summarize_activation
+from .tensor_summaries import summarize_activations as summarize_activations
+from .tensor_summaries import summarize_collection as summarize_collection
+from .tensor_summaries import summarize_tensor as summarize_tensor
+from .tensor_summaries import summarize_tensors as summarize_tensors
+from .tensor_summaries import summarize_variables as summarize_variables
+from .training_steps import OPTIMIZER_CLS_NAMES as OPTIMIZER_CLS_NAMES
+from .training_steps import OPTIMIZER_SUMMARIES as OPTIMIZER_SUMMARIES
+from .training_steps import optimize_loss as optimize_loss
 from .weight_recipes import apply_regularization as apply_regularization
 from .weight_recipes import l1_l2_regularizer as l1_l2_regularizer
 from .weight_recipes import l1_regularizer as l1_regularizer

@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from ..... import ops
 from .....api import nn
-from .....api.variable_scopes import get_variable, get_variable_scope
+from .....api.variable_scopes import get_variable, variable_scope
 from .....core.graph.graph import GraphKeys
 from .....core.operands.indexing import dimensions
 from .....core.operands.operand import Operand
 from .....core.operands.target import TensorLike
 from .....dispatch import convert, graph_of
-from .....variables import Variable
 from ...layers.arguments import known_size
 from ...layers.basic import ZEROS
 from ...layers.batch_statistics import ONES, BatchNormalization, moved
@@ -39,15 +35,13 @@ class _BatchNorm(BatchNormalization):
     def _moved_mean(self, mean: Operand, rate: Operand, share: Operand) -> Operand:
         if not self._debiases:
             return super()._moved_mean(mean, rate, share)
-        average, scope = self.moving_mean, get_variable_scope()
-        stem = scope.full_name(average.op.name)
-        taken = {each.op.name for each in average.graph.get_collection(GraphKeys.GLOBAL_VARIABLES)}
-        suffixes = (f"_{number}" if number else "" for number in itertools.count())
-        suffix = next(each for each in suffixes if f"{stem}/biased{each}" not in taken)
-        biased, count = (
-            Variable(np.zeros(shape, mean.dtype.numpy), False, name=f"{stem}/{role}{suffix}/")
-            for role, shape in (("biased", average.static_shape or ()), ("local_step", ()))
-        )
+        average = self.moving_mean
+        getter = (lambda get, *args, **kwargs: get(*args, **kwargs)) if self.fused else None  # not as model variables
+        with variable_scope(average.op.name, auxiliary_name_scope=False):
+            biased, count = (
+                get_variable(role, shape, mean.dtype, ZEROS, trainable=False, custom_getter=getter)
+                for role, shape in (("biased", average.static_shape), ("local_step", ()))
+            )
         debiased = moved(biased, mean, rate) / (1 - (1 - rate) ** count.assign_add(share))
         updated: Operand = average.assign(ops.select_v2(share > 0, debiased, average), name="AssignMovingAvg")
         return updated
