@@ -5,15 +5,30 @@ Usage: python -m tf_cffi.compat.v1 PROGRAM.py [its arguments]
 """
 
 import builtins
+import gc
 import os
 import runpy
 import sys
+import threading
 from pathlib import Path
 from types import ModuleType, TracebackType
 
-from .aliasing import install
-
 _LAUNCHER = sys.modules[__name__]
+
+
+def _start_up() -> None:
+    gc.disable()  # what the imports make lasts as long as the process, so no collection has to look at it
+    from ...core.native.bindings import lib
+
+    # The first graph fills TensorFlow's registry of ops, which another core can do while Python imports.
+    first_graph = threading.Thread(target=lambda: lib.TF_DeleteGraph(lib.TF_NewGraph()))
+    first_graph.start()
+    os.register_at_fork(before=first_graph.join)
+    from .aliasing import install
+
+    install()
+    gc.freeze()
+    gc.enable()
 
 
 def _run_file(path: str) -> None:
@@ -38,7 +53,7 @@ def main() -> None:
         return
     if arguments in ([], ["-m"]):
         sys.exit(__doc__)
-    install()
+    _start_up()
     sys.excepthook = _report
     if arguments[0] == "-m":
         sys.argv = arguments[1:]
