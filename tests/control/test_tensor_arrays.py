@@ -187,3 +187,21 @@ with tf.Session() as session:
 print("done")
 """
     assert run_python(program).stdout.strip() == "done"
+
+
+@pytest.mark.parametrize("is_carried", [False, True])
+def test_a_loop_adds_the_gradients_of_its_reads_in_place(is_carried):
+    with tf.Graph().as_default() as graph:
+        x = tf.constant([1.0, 2.0, 3.0])
+        array = tf.TensorArray(tf.float32, 3).unstack(x)
+
+        def body(i, total, carried):
+            source = carried if is_carried else array
+            return i + 1, total + source.read(i) * source.read(0), carried
+
+        [gradient] = tf.gradients(tf.while_loop(lambda i, *_: i < 3, body, (0, 0.0, array))[1], x)
+        with tf.Session() as session:
+            assert session.run(gradient).tolist() == [7, 1, 1]
+    [backward] = [op.call.traced for op in graph.get_operations() if op.type.endswith("While")][1:]
+    running = backward.body.running_ops([item.following for item in backward.carried])
+    assert "TensorListReserve" not in {op.type for op in running}

@@ -27,7 +27,10 @@ def _lstm_sequence(op: Step, *grads: Operand | None) -> Gradients:
         i, f = i * passes, f * passes
     incoming = [ops.zeros_like(state) if grad is None else grad for grad in (state_grad, h_grad)]
     inputs = *op.inputs, i, state, f, *others, *incoming
-    return None, *apply(op.type.replace("LSTM", "LSTMGrad"), inputs, op.attrs("use_peephole"))
+    found = list(apply(op.type.replace("LSTM", "LSTMGrad"), inputs, op.attrs("use_peephole")))
+    if not all((state.static_shape or (None,))[:2]):  # for an empty batch, the kernel leaves rubbish in the sums
+        found[3:] = [ops.select(ops.size(state) > 0, total, ops.zeros_like(total)) for total in found[3:]]
+    return None, *found
 
 
 def _through_product(

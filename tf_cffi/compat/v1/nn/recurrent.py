@@ -30,6 +30,10 @@ def _rank(x: Operand) -> int:
     return len(x.static_shape)
 
 
+def _row_sizes(x: Operand) -> list[int | Operand]:
+    return [size_of(x, axis) for axis in range(2, _rank(x))]
+
+
 def _swap_time_and_batch(x: Operand, name: str | None = None) -> Operand:
     return ops.transpose(x, [1, 0, *range(2, _rank(x))], name)
 
@@ -95,7 +99,9 @@ def _in_a_loop(cell: RNNCell, inputs: Nested, state: Nested, plan: sweeps.Sweep,
     _, arrays, state = while_loop(
         lambda time, *_: time < plan.steps, body, (0, arrays, state), parallel_iterations=plan.parallel_iterations
     )
-    return nest.pack(cell.output_size, [array.stack() for array in arrays]), state
+    stacks = [array.stack() for array in arrays]  # without any step, they do not know the size of the batch
+    outputs = [ops.reshape(x, [plan.steps, plan.batch, *_row_sizes(x)]) for x in stacks]
+    return nest.pack(cell.output_size, outputs), state
 
 
 def _in_a_sweep(cell: RNNCell, inputs: Operand, state: Nested, plan: sweeps.Sweep) -> tuple[Operand, Nested]:
@@ -141,7 +147,7 @@ def dynamic_rnn(
             rank = _rank(x)
             if lengths is not None:
                 is_within = ops.reshape(ops.expand_dims(ops.range(0, steps, 1), 1) < lengths, [-1])
-                rows = ops.reshape(x, [-1, *[size_of(x, axis) for axis in range(2, rank)]])
+                rows = ops.reshape(x, [-1, *_row_sizes(x)])
                 masked = ops.reshape(ops.select(is_within, rows, ops.zeros_like(rows)), ops.shape(x))
                 masked.set_shape(x.static_shape)
                 x = ops.pad(masked, [[0, total - steps], *[[0, 0]] * (rank - 1)])

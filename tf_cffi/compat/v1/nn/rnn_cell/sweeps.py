@@ -60,7 +60,8 @@ class Sweep:
         """The outputs and the final state, given each part of the state after every step."""
         rows = [_as_rows(history) for history in histories]
         if self.lengths is None:
-            return rows[-1], [history[-1] for history in histories]
+            ends = zip(histories, initial, strict=True)  # there may be no steps
+            return rows[-1], [ops.concat_v2([first[None], history[-1:]], 0)[-1] for history, first in ends]
         last = ops.maximum(self.lengths - 1, 0) * self.batch + ops.range(0, self.batch, 1)
         pairs = zip(rows, initial, strict=True)
         return rows[-1], [ops.select(self.lengths > 0, ops.gather_v2(part, last, 0), first) for part, first in pairs]
