@@ -21,7 +21,7 @@ def _trained(tf, results):
         flat = tf.reshape(leaf, [-1])
         loss += tf.reduce_sum(flat * tf.cos(tf.cast(tf.range(tf.size(flat)) + index, leaf.dtype)))
     variables = tf.trainable_variables()
-    step = tf.train.GradientDescentOptimizer(0.03).minimize(loss)
+    step = tf.train.GradientDescentOptimizer(0.003).minimize(loss)
     weights = [
         tf.assign(v, random.uniform(-0.5, 0.5, v.shape.as_list()).astype(v.dtype.as_numpy_dtype)) for v in variables
     ]
@@ -51,7 +51,7 @@ def small_cells_with_lengths(tf):
 
 
 def wide_cells_time_major(tf):
-    return _dynamic(tf, _standard(tf, 70)[1:3], sequence_length=[9, 1, 2, 0], time_major=True)
+    return _dynamic(tf, _standard(tf, 120)[:3], sequence_length=[9, 1, 2, 0], time_major=True)
 
 
 def options_of_lstms(tf):

@@ -20,8 +20,8 @@ from . import sweeps
 from .base import Activation, LayerRNNCell, LSTMStateTuple, Nested, width_of
 from .sweeps import Sweep
 
-# A fused kernel saves the cost of many small ops. With more units than this, the plain ops are the faster ones.
-_MAX_FUSED_UNITS = 64
+# A fused kernel saves the cost of many small ops. With more weights than this to a gate, the plain ops are faster.
+_MAX_FUSED_WEIGHTS = 13_000
 
 
 def _affine(parts: Sequence[Operand], kernel: TensorLike, bias: TensorLike) -> Operand:
@@ -69,7 +69,8 @@ class _Standard(LayerRNNCell):
         return name == "tanh" and module.startswith("tf_cffi.")
 
     def _fuses(self, inputs: Operand) -> bool:
-        return self._num_units <= _MAX_FUSED_UNITS and inputs.dtype is dtypes.float32
+        weights = (width_of(inputs.shape) + self._num_units) * self._num_units
+        return weights <= _MAX_FUSED_WEIGHTS and inputs.dtype is dtypes.float32
 
 
 class BasicRNNCell(_Standard):
