@@ -52,7 +52,7 @@ def _lengths(sequence_length: TensorLike, batch: int | Operand) -> Operand | Non
     return lengths
 
 
-def _first_state(cell: RNNCell, initial_state: Nested, batch: int | Operand, dtype: DTypeLike) -> Nested:
+def _first_state(cell: RNNCell, initial_state: Nested, batch: int | Operand, dtype: DTypeLike | None) -> Nested:
     assert_like_rnncell("cell", cell)
     if initial_state is not None:
         return initial_state
@@ -73,7 +73,7 @@ def _held_back(is_over: Operand, old: Nested, new: Nested) -> Nested:
     )
 
 
-def _in_a_loop(cell: RNNCell, inputs: Nested, state: Nested, plan: sweeps.Sweep, dtype: DTypeLike) -> tuple[Any, Any]:
+def _in_a_loop(cell: RNNCell, inputs: Nested, state: Nested, plan: sweeps.Sweep, dtype: DTypeLike | None) -> tuple[Any, Any]:
     sources = [TensorArray(x.dtype, plan.steps).unstack(x) for x in nest.flatten(inputs)]
     if dtype is None:
         found = {convert(part).dtype for part in nest.flatten(state) if not isinstance(part, TensorArray)}
@@ -108,7 +108,9 @@ def _in_a_sweep(cell: RNNCell, inputs: Operand, state: Nested, plan: sweeps.Swee
     rows = ops.reshape(inputs, [-1, size_of(inputs, 2)])
     with scopes.setting(sweeps.current, plan):
         rows, state = cell(rows, state)
-    return plan.by_step(rows), state
+    outputs = plan.by_step(rows)
+    outputs.set_shape((None, _known(size_of(nest.flatten(state)[0], 0)), None))
+    return outputs, state
 
 
 def dynamic_rnn(
@@ -116,7 +118,7 @@ def dynamic_rnn(
     inputs: Nested,
     sequence_length: TensorLike = None,
     initial_state: Nested = None,
-    dtype: DTypeLike = None,
+    dtype: DTypeLike | None = None,
     parallel_iterations: int | None = None,
     swap_memory: bool = False,
     time_major: bool = False,
@@ -173,7 +175,7 @@ def bidirectional_dynamic_rnn(
     sequence_length: TensorLike = None,
     initial_state_fw: Nested = None,
     initial_state_bw: Nested = None,
-    dtype: DTypeLike = None,
+    dtype: DTypeLike | None = None,
     parallel_iterations: int | None = None,
     swap_memory: bool = False,
     time_major: bool = False,
@@ -194,7 +196,7 @@ def static_rnn(
     cell: RNNCell,
     inputs: Sequence[Nested],
     initial_state: Nested = None,
-    dtype: DTypeLike = None,
+    dtype: DTypeLike | None = None,
     sequence_length: TensorLike = None,
     scope: Scope = None,
 ) -> tuple[list[Nested], Nested]:
@@ -234,7 +236,7 @@ def static_bidirectional_rnn(
     inputs: Sequence[Nested],
     initial_state_fw: Nested = None,
     initial_state_bw: Nested = None,
-    dtype: DTypeLike = None,
+    dtype: DTypeLike | None = None,
     sequence_length: TensorLike = None,
     scope: Scope = None,
 ) -> tuple[list[Nested], Nested, Nested]:

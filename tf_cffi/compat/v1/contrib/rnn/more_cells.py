@@ -28,7 +28,7 @@ class LSTMBlockCell(LSTMCell):
         forget_bias: float = 1.0,
         cell_clip: float | None = None,
         use_peephole: bool = False,
-        dtype: DTypeLike = None,
+        dtype: DTypeLike | None = None,
         reuse: Any = None,
         name: str = "lstm_cell",
     ) -> None:

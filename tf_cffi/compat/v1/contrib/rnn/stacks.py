@@ -43,7 +43,7 @@ def stack_bidirectional_rnn(
     inputs: Sequence[Nested],
     initial_states_fw: Sequence[Nested] | None = None,
     initial_states_bw: Sequence[Nested] | None = None,
-    dtype: DTypeLike = None,
+    dtype: DTypeLike | None = None,
     sequence_length: TensorLike = None,
     scope: Scope = None,
 ) -> _Results:
@@ -61,7 +61,7 @@ def stack_bidirectional_dynamic_rnn(
     inputs: TensorLike,
     initial_states_fw: Sequence[Nested] | None = None,
     initial_states_bw: Sequence[Nested] | None = None,
-    dtype: DTypeLike = None,
+    dtype: DTypeLike | None = None,
     sequence_length: TensorLike = None,
     parallel_iterations: int | None = None,
     time_major: bool = False,

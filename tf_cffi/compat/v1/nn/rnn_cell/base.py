@@ -54,7 +54,7 @@ class RNNCell(Layer):
         """Whether one call can do all the steps of a `Sweep`. It counts only in the very class that defines it."""
         return False
 
-    def __call__(self, inputs: Nested, state: Nested, scope: Scope = None) -> Any:  # type: ignore[override]
+    def __call__(self, inputs: Nested, state: Nested, scope: Scope = None) -> Any:
         around = get_variable_scope() if scope is None else scope
         with variable_scope(around, custom_getter=self._adopt, auxiliary_name_scope=scope is not None) as opened:
             return super().__call__(inputs, state, scope=None if scope is None else opened)
@@ -73,7 +73,7 @@ class RNNCell(Layer):
             return nest.map_structure(lambda size: zeros_for(batch_size, size, dtype), self.state_size)
 
     def get_initial_state(
-        self, inputs: Nested = None, batch_size: TensorLike = None, dtype: DTypeLike = None
+        self, inputs: Nested = None, batch_size: TensorLike = None, dtype: DTypeLike | None = None
     ) -> Nested:
         if inputs is not None:
             first = convert(inputs)
@@ -86,7 +86,7 @@ class RNNCell(Layer):
 class LayerRNNCell(RNNCell):
     """A cell that makes its variables in `build`."""
 
-    def __call__(  # type: ignore[override]
+    def __call__(
         self, inputs: Nested, state: Nested, scope: Scope = None, *args: Any, **kwargs: Any
     ) -> Any:
         return Layer.__call__(self, inputs, state, *args, scope=scope, **kwargs)

@@ -82,7 +82,7 @@ class BasicRNNCell(_Standard):
         activation: Activation | str | None = None,
         reuse: Any = None,
         name: str | None = None,
-        dtype: DTypeLike = None,
+        dtype: DTypeLike | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(num_units, activation, reuse, name=name, dtype=dtype, **kwargs)
@@ -120,7 +120,7 @@ class GRUCell(_Standard):
         kernel_initializer: Any = None,
         bias_initializer: Any = None,
         name: str | None = None,
-        dtype: DTypeLike = None,
+        dtype: DTypeLike | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(num_units, activation, reuse, name=name, dtype=dtype, **kwargs)
@@ -154,10 +154,9 @@ class GRUCell(_Standard):
 
     def _sweep(self, sweep: Sweep, inputs: Operand, state: Operand) -> tuple[Operand, Sequence[Operand]]:
         if self._fuses(inputs):
-            weights = [
-                *map(convert, (self._gate_kernel, self._candidate_kernel, self._gate_bias, self._candidate_bias))
-            ]
-            return sweep.run(lambda x, h: [ops.gru_block_cell(x, h, *weights)[-1]], [inputs], [state])
+            kernels = convert(self._gate_kernel), convert(self._candidate_kernel)
+            biases = convert(self._gate_bias), convert(self._candidate_bias)
+            return sweep.run(lambda x, h: [ops.gru_block_cell(x, h, *kernels, *biases)[-1]], [inputs], [state])
         for_gates, gate_kernel = _hoisted(inputs, self._gate_kernel, self._gate_bias)
         for_candidate, kernel = _hoisted(inputs, self._candidate_kernel, self._candidate_bias)
 
@@ -230,7 +229,7 @@ class _LSTM(_Standard):
         forget_columns = np.repeat(np.array([0, 0, 1, 0], inputs.dtype.numpy), self._num_units)
         bias = self._bias + convert(forget_columns, near=[inputs]) * self._forget_bias
         if self._fuses(inputs) and not (self._use_peepholes or self._num_proj) and self._cell_clip is None:
-            unused = [np.zeros(self._num_units, np.float32)] * 3
+            unused = (np.zeros(self._num_units, np.float32),) * 3
             steps, by_step = ops.cast(sweep.steps, dtypes.int64), sweep.by_step(inputs)
             found = ops.block_lstm(steps, by_step, c, h, self._kernel, *unused, bias, forget_bias=0.0, cell_clip=-1.0)
             return sweep.results([found.cs, found.h], [c, h])
@@ -249,7 +248,7 @@ class BasicLSTMCell(_LSTM):
         activation: Activation | str | None = None,
         reuse: Any = None,
         name: str | None = None,
-        dtype: DTypeLike = None,
+        dtype: DTypeLike | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(num_units, activation, reuse, name=name, dtype=dtype, **kwargs)
@@ -277,7 +276,7 @@ class LSTMCell(_LSTM):
         activation: Activation | str | None = None,
         reuse: Any = None,
         name: str | None = None,
-        dtype: DTypeLike = None,
+        dtype: DTypeLike | None = None,
         **kwargs: Any,
     ) -> None:
         if num_unit_shards is not None or (num_proj and num_proj_shards is not None):

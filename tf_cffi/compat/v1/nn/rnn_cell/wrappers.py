@@ -112,7 +112,7 @@ class DropoutWrapper(Wrapper):
         state_keep_prob: TensorLike = 1.0,
         variational_recurrent: bool = False,
         input_size: Nested = None,
-        dtype: DTypeLike = None,
+        dtype: DTypeLike | None = None,
         seed: int | None = None,
         dropout_state_filter_visitor: Callable[[Nested], Nested] | None = None,
         **kwargs: Any,
@@ -165,7 +165,7 @@ class DropoutWrapper(Wrapper):
                 leaves[index] = nn.dropout(value, keep, seed=self._seed_for(role, index))
         return nest.pack(values, leaves)
 
-    def __call__(self, inputs: Nested, state: Nested, scope: Scope = None) -> Any:  # type: ignore[override]
+    def __call__(self, inputs: Nested, state: Nested, scope: Scope = None) -> Any:
         output, state = self._cell(self._drop("input", inputs), state, scope=scope)
         return self._drop("output", output), self._drop("state", state)
 
@@ -187,7 +187,7 @@ class ResidualWrapper(Wrapper):
     def can_sweep(self) -> bool:
         return self._residual_fn is None and can_sweep(self._cell)
 
-    def __call__(self, inputs: Nested, state: Nested, scope: Scope = None) -> Any:  # type: ignore[override]
+    def __call__(self, inputs: Nested, state: Nested, scope: Scope = None) -> Any:
         output, state = self._cell(inputs, state, scope=scope)
         return (self._residual_fn or _sums)(inputs, output), state
 
@@ -202,6 +202,6 @@ class DeviceWrapper(Wrapper):
     def can_sweep(self) -> bool:
         return can_sweep(self._cell)
 
-    def __call__(self, inputs: Nested, state: Nested, scope: Scope = None) -> Any:  # type: ignore[override]
+    def __call__(self, inputs: Nested, state: Nested, scope: Scope = None) -> Any:
         with graph_of().device(self._device):
             return self._cell(inputs, state, scope=scope)
