@@ -54,6 +54,22 @@ class IndexedSlices(Composite, Operand):
     def parts(self) -> list[Operand]:
         return [part for part in (self.values, self.indices, self.dense_shape) if part is not None]
 
+    @property
+    def name(self) -> str:
+        return self.values.name
+
+    @property
+    def op(self) -> Any:
+        return self.values.op
+
+    @property
+    def graph(self) -> Any:
+        return self.op.graph
+
+    @property
+    def device(self) -> str:
+        return self.op.device
+
     def with_values(self, change: Callable[[Operand], Operand]) -> Operand:
         return IndexedSlices(change(self.values), self.indices, self.dense_shape)
 

@@ -123,7 +123,7 @@ def sparse_gradients_are_fetched_and_fed(tf):
     value = _run(tf, {"a": [gradient]})["a"][0]
     slices = tf.IndexedSlices(tf.placeholder(tf.float32), tf.placeholder(tf.int32), tf.placeholder(tf.int32, [2]))
     fed = _run(tf, tf.convert_to_tensor(slices), {slices: value._replace(values=value.values * 3)})
-    return type(value).__name__, value, fed
+    return type(value).__name__, value, fed, slices.name, slices.op.type
 
 
 def a_variable_is_fed(tf):
