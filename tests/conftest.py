@@ -7,7 +7,6 @@ from hypothesis import HealthCheck, settings
 
 import tf_cffi as tf
 from tf_cffi.core.behaviour import Behaviour
-from tf_cffi.core.graph.graph import Graph
 from tf_cffi.core.tensor_shape import DimensionShape
 
 settings.register_profile(
@@ -24,7 +23,6 @@ settings.load_profile("repeatable")
 @pytest.fixture(autouse=True)
 def fresh_default_graph():
     tf.reset_default_graph()
-    DimensionShape.is_default = Graph.mimics_ref_variables = False
     DimensionShape.is_default = Behaviour.is_v1 = False
 
 

@@ -13,6 +13,7 @@ from typing import Any, Protocol, cast
 import numpy as np
 
 from .core import dtypes, shapes
+from .core.behaviour import Behaviour
 from .core.dtypes import DTypeLike
 from .core.graph import dependencies
 from .core.graph.body import Body, outermost, outside_blocks
@@ -150,7 +151,7 @@ class Variable(Operand):
             if value is None:
                 raise ValueError(f"The variable {name!r} needs an initial value")
             initial = convert(_out_of_bodies(value), dtype, name="initial_value")
-            declared = self._declared_shape(initial.static_shape, shapes.as_shape(shape), validate_shape)
+            declared = _declared_shape(initial.static_shape, shape, validate_shape)
             attrs = {"dtype": initial.dtype, "shape": declared, "shared_name": None if graph is EAGER else scope[:-1]}
             handle = apply("VarHandleOp", (), attrs, scope)
             self._bind(handle, initial.dtype, declared, bool(trainable))
@@ -165,16 +166,6 @@ class Variable(Operand):
                 self._value = cast(Output, self.read_value("read"))
         keys = [GraphKeys.GLOBAL_VARIABLES] if collections is None else collections
         graph.add_to_collections([*keys, *[GraphKeys.TRAINABLE_VARIABLES] * self.trainable], self)
-
-    @staticmethod
-    def _declared_shape(initial: Shape, given: Shape, must_be_known: bool) -> Shape:
-        if not shapes.compatible(initial, given):
-            raise ValueError(f"A variable of shape {given} cannot start with a value of shape {initial}")
-        if given is None and must_be_known and not shapes.is_known(initial):
-            raise ValueError(
-                f"A variable's initial value needs a fully known shape, not {initial}, unless validate_shape is False"
-            )
-        return initial if given is None else given
 
     def _start_eagerly(self, name: str) -> None:
         self.checkpoint_name, self.creation_order = name, next(_eager_numbers)
@@ -317,6 +308,11 @@ class Variable(Operand):
     def is_resource(self) -> bool:
         """False for the ref variables of old graphs."""
         return self.handle.dtype is dtypes.resource
+
+    @property
+    def _acts_as_ref(self) -> bool:
+        """Whether Python sees it as it saw TensorFlow 1's: a plain object that is true and has no items."""
+        return Behaviour.is_v1 and self.target is not EAGER
 
     def on_its_device(self) -> contextlib.AbstractContextManager[object]:
         # An op with a resource input goes where the resource is, so another device's name would be a contradiction.
@@ -489,6 +485,10 @@ class Variable(Operand):
             return self.read_value().numpy()
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        if self._acts_as_ref and dtype in (None, object):
+            held = np.empty((), object)
+            held[()] = self
+            return held
         return np.asarray(self.numpy(), dtype)
 
     def __float__(self) -> float:
@@ -498,6 +498,8 @@ class Variable(Operand):
         return int(Tensor(self))
 
     def __bool__(self) -> bool:
+        if self._acts_as_ref:
+            return True
         return bool(Tensor(self)) if self.target is EAGER and not scopes.body.get() else super().__bool__()
 
     def graph_element(self) -> Output:
@@ -518,12 +520,12 @@ class Variable(Operand):
         return _eager_variable, state
 
     def __iter__(self) -> Iterator[Operand]:
-        if Graph.mimics_ref_variables and self.target is not EAGER:  # programs tell a variable from a list by this
+        if self._acts_as_ref:  # programs tell a variable from a list by this
             raise TypeError(f"{self!r} is not iterable: use tf.unstack")
         return super().__iter__()
 
     def __repr__(self) -> str:
-        if Graph.mimics_ref_variables and self.target is not EAGER:
+        if self._acts_as_ref:
             return f"<tf.Variable {self.name!r} shape={self.shape} dtype={self.dtype.name}_ref>"
         shown = f" value={self.numpy()}" if self.target is EAGER and not scopes.body.get() else ""
         return f"<Variable {self.name!r} shape={self.static_shape} dtype={self.dtype.name}{shown}>"
@@ -546,6 +548,19 @@ def require_flags(**flags: object) -> None:
     for keyword, value in flags.items():
         if isinstance(value, str | bytes):
             raise TypeError(f"{keyword} is True or False, not {value!r}: pass a name as name=")
+
+
+def _declared_shape(initial: Shape, shape: ShapeLike, must_be_known: bool) -> Shape:
+    given = shapes.as_shape(shape)
+    if not shapes.compatible(initial, given):
+        raise ValueError(f"A variable of shape {given} cannot start with a value of shape {initial}")
+    if shape is not None or (Behaviour.is_v1 and not must_be_known):
+        return given
+    if must_be_known and not shapes.is_known(initial):
+        raise ValueError(
+            f"A variable's initial value needs a fully known shape, not {initial}, unless validate_shape is False"
+        )
+    return initial
 
 
 def _out_of_bodies(value: TensorLike) -> TensorLike:
@@ -584,9 +599,13 @@ def _reading_initial_values(initial: Output) -> Operand:
         return initial
     replaced: dict[Output, Output] = {}
     for op in dependencies.in_order(dependencies.needed_ops([initial])):
-        source = graph.variables.get(op.inputs[0].name) if op.type == "ReadVariableOp" else None
+        source = graph.variables.get(op.inputs[0].name) if op.type in ("ReadVariableOp", "ResourceGather") else None
         if source is not None and not op.control_inputs:
-            replaced[op.outputs[0]] = source.initialized_value()
+            value = source.initialized_value()
+            if op.type == "ResourceGather":
+                rows, batch = replaced.get(op.inputs[1], op.inputs[1]), op.get_attr("batch_dims")
+                value = apply("GatherV2", (value, rows, batch), {"batch_dims": batch})
+            replaced[op.outputs[0]] = value
         elif any(edge in replaced for edge in op.inputs):
             copy = graph.copy_node(op.node_def, [replaced.get(edge, edge) for edge in op.inputs], op.control_inputs)
             replaced.update(zip(op.outputs, copy, strict=True))

@@ -11,7 +11,7 @@ import itertools
 from collections import ChainMap
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
-from typing import Any, TypeAlias
+from typing import Any, ParamSpec, TypeAlias
 
 from ..core import dtypes, shapes
 from ..core.dtypes import DTypeLike, as_dtype
@@ -34,6 +34,7 @@ class _Reuse(enum.Enum):
 
 
 AUTO_REUSE = _Reuse.AUTO_REUSE
+P = ParamSpec("P")
 _Regularizer = Callable[[Variable], TensorLike]
 _Constraint = Callable[[Operand], Operand]
 _Initializer: TypeAlias = Callable[..., TensorLike] | TensorLike
@@ -64,6 +65,15 @@ class VariableScope:
     def original_name_scope(self) -> str:
         """The prefix that its ops got when it was first opened."""
         return self.name_scope
+
+    @property
+    def _reuse(self) -> bool | _Reuse | None:
+        """Published programs set this, as nothing else switches reuse off."""
+        return self.reuse
+
+    @_reuse.setter
+    def _reuse(self, reuse: bool | _Reuse | None) -> None:
+        self.reuse = reuse
 
     def reuse_variables(self) -> None:
         self.reuse = True
@@ -157,7 +167,31 @@ def get_variable_scope() -> VariableScope:
     return next((scope for owner, scope in reversed(_open.get()) if owner is store), store.root)
 
 
-@contextlib.contextmanager
+class _Reopenable(contextlib.ContextDecorator):
+    """A block that a program may keep, and enter again."""
+
+    def __init__(self, new_block: Callable[[], contextlib.AbstractContextManager[VariableScope]]) -> None:
+        self._new_block = new_block
+        self._open: list[contextlib.AbstractContextManager[VariableScope]] = []
+
+    def _recreate_cm(self) -> _Reopenable:
+        return _Reopenable(self._new_block)
+
+    def __enter__(self) -> VariableScope:
+        scope = (block := self._new_block()).__enter__()
+        self._open.append(block)
+        return scope
+
+    def __exit__(self, *exception: Any) -> None:
+        self._open.pop().__exit__(*exception)
+
+
+def _reopenable(steps: Callable[P, Iterator[VariableScope]]) -> Callable[P, _Reopenable]:
+    new_block = contextlib.contextmanager(steps)
+    return functools.wraps(steps)(lambda *args, **kwargs: _Reopenable(lambda: new_block(*args, **kwargs)))
+
+
+@_reopenable
 def variable_scope(
     name_or_scope: str | bytes | VariableScope | None,
     default_name: str | None = None,

@@ -10,6 +10,7 @@ from typing import Any, cast
 
 from .. import ops
 from ..core import dtypes, nest
+from ..core.behaviour import Behaviour
 from ..core.graph.body import Body, outermost
 from ..core.graph.graph import Graph
 from ..core.graph.operation import Output
@@ -30,6 +31,9 @@ from .sparse import IndexedSlices, filled_like
 
 def as_source(value: Operand, target: Target) -> Operand:
     """What gradients in `target` are taken for: a variable's handle, or the value itself."""
+    is_read = isinstance(value, Output) and value.op.type == "ReadVariableOp" and not value.op.control_inputs
+    if is_read and Behaviour.is_v1:  # in which all uses of a variable share one read
+        return value.op.inputs[0]
     return value.counterpart(outermost(target)).handle if isinstance(value, Variable) else _values_of(value)
 
 

@@ -215,3 +215,37 @@ def lenient_branches(tf):
     ]
     session = _started(tf)
     return [[float(session.run(x, {taken: choice})), session.run(v)] for choice in (True, False) for x in results]
+
+
+def reads_after_updates(tf):
+    v, w = tf.Variable(1.0), tf.Variable(1.0)
+    with tf.control_dependencies([tf.train.GradientDescentOptimizer(0.1).minimize(w * w)]):
+        after_step = tf.constant(1.0)
+    results = [tf.assign_add(v, 1.0) * v, after_step * w]
+    session = _started(tf)
+    return [session.run(results) for _ in range(3)], session.run(results[1], {after_step: 2.0})
+
+
+def gradients_for_reads(tf):
+    v = tf.Variable(3.0, name="v")
+    reads = [v.value(), v._ref(), tf.convert_to_tensor(v), tf.get_default_graph().get_tensor_by_name("v/read:0")]
+    return _started(tf).run([tf.gradients(v * v, read) for read in reads])
+
+
+def variables_as_objects(tf):
+    v = tf.get_variable("v", initializer=[[0.0], [2.0]], validate_shape=False)
+    rows = tf.Variable(tf.gather(tf.Variable([1.0, 2.0]), [1]))
+    held = np.array([v, rows])
+    return bool(v), held.shape, held[1] is rows, v.shape.ndims is None, _started(tf).run(rows)
+
+
+def scopes_as_objects(tf):
+    block = tf.variable_scope("s")
+    with block as scope:
+        tf.get_variable("a", [1])
+        scope.reuse_variables()
+        scope._reuse = False
+        tf.get_variable("b", [1])
+    with block:
+        tf.get_variable("c", [1])
+    return _names(tf.global_variables())

@@ -6,7 +6,6 @@ from typing import Any
 
 from ...core.behaviour import Behaviour
 from ...core.dimension import Dimension as Dimension
-from ...core.graph.graph import Graph
 from ...core.shapes import CheckedShape, ShapeLike, as_shape
 from ...core.tensor_shape import DimensionShape, public_shape
 
@@ -21,7 +20,6 @@ def enable_v2_tensorshape() -> None:
 
 
 def disable_v2_behavior() -> None:
-    Graph.mimics_ref_variables = True
     Behaviour.is_v1 = True
     disable_v2_tensorshape()
 

@@ -12,7 +12,7 @@ from ...core.dtypes import DTypeLike
 from ...core.graph.graph import GraphKeys
 from ...core.operands.operand import Operand
 from ...core.operands.target import TensorLike
-from ...core.shapes import CheckedShape, Shape, ShapeLike, as_shape
+from ...core.shapes import ShapeLike
 
 VariableAggregation, VariableSynchronization = variables.VariableAggregation, variables.VariableSynchronization
 
@@ -23,7 +23,7 @@ class _AnyVariable(type):
 
 
 class Variable(variables.Variable, metaclass=_AnyVariable):
-    """Every variable counts as an instance. Without `validate_shape`, its shape is unknown and may change."""
+    """Every variable counts as an instance."""
 
     __slots__ = ()
 
@@ -38,19 +38,12 @@ class Variable(variables.Variable, metaclass=_AnyVariable):
     ) -> None:
         # Published programs pass a name or a dtype as the second argument, which then only means "trainable".
         flag = None if trainable is None else bool(trainable)
-        if isinstance(shape := kwargs.get("shape"), CheckedShape) and as_shape(shape) is None:
-            validate_shape = False
         super().__init__(initial_value, flag, collections, validate_shape, *args, **kwargs)
 
     def initialized_value(self) -> Operand:
         if self.initial_value is None and self.initializer is not None:
             raise ValueError(f"The VariableDef of {self!r} names no initial value")
         return super().initialized_value()
-
-    @staticmethod
-    def _declared_shape(initial: Shape, given: Shape, must_be_known: bool) -> Shape:
-        declared = variables.Variable._declared_shape(initial, given, must_be_known)
-        return declared if must_be_known else given
 
 
 def get_local_variable(

@@ -68,7 +68,10 @@ def control_dependencies(control_inputs: Iterable[object] | None) -> AbstractCon
     if control_inputs is None:
         return get_default_graph().control_dependencies(None)
     control_inputs = list(control_inputs)
-    return _graph_near(control_inputs).control_dependencies(control_inputs)
+    graph = _graph_near(control_inputs)
+    if graph.is_traced and graph is not scopes.body.get() and graph is not scopes.block.get():
+        raise ValueError("Cannot wait for an op that was made inside a branch, loop or function: wait for its result")
+    return graph.control_dependencies(control_inputs)
 
 
 def add_to_collection(name: Hashable, value: object) -> None:

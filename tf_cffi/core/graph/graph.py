@@ -89,7 +89,6 @@ class Graph:
 
     is_eager: ClassVar[bool] = False
     is_traced: ClassVar[bool] = False
-    mimics_ref_variables: ClassVar[bool] = False  # as in TensorFlow 1, where "w:0" is the variable and no handle
 
     def __init__(self) -> None:
         plugins.load_installed()
@@ -259,8 +258,8 @@ class Graph:
 
     def get_tensor_by_name(self, name: str) -> Output:
         found = self._named(name := as_name(name))
-        if self.mimics_ref_variables and name in self.variables and self.variables[name].is_resource:
-            return cast(Output, self.variables[name])
+        if Behaviour.is_v1 and name in self.variables and self.variables[name].is_resource:
+            return cast(Output, self.variables[name])  # as "w:0" was the variable itself
         return found if type(found) is Output else self.as_graph_element(name, allow_operation=False)
 
     def get_operations(self) -> list[Operation]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from typing import Any, Protocol
 
+from ..behaviour import Behaviour
 from ..graph import stored_callbacks
 from ..graph.graph import Graph
 from ..graph.operation import Output
@@ -12,6 +13,7 @@ from ..opdefs import crash_checks, traits
 from . import grappler_workarounds
 from .connection import Connection
 from .helper_nodes import stand_ins
+from .late_reads import with_late_reads
 from .plan import Plan, RunSettings
 
 
@@ -45,6 +47,8 @@ def prepare(
     stored_callbacks.refuse_running(plan.op_types)
     if connection.guard:
         connection.guard(plan.ops, plan.op_types, plan.feeds)
+    if Behaviour.is_v1:
+        plan = with_late_reads(plan)
     if connection.graph.inlined_calls:
         from .inlined_calls import without_repeats  # only a program that trains a stored model needs it
 
