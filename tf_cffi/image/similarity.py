@@ -19,7 +19,7 @@ from .sizes import HEIGHT, Size, as_images, as_size, declared, provided, sizes_o
 
 def psnr(a: TensorLike, b: TensorLike, max_val: TensorLike, name: str | None = None) -> Operand:
     """The peak signal-to-noise ratio of each pair of images, in decibels. `max_val` is the range of their values."""
-    a, b, peak = _comparable(a, b, max_val)
+    a, b, peak = comparable(a, b, max_val)
     error = ops.mean(ops.squared_difference(a, b), [-3, -2, -1])
     return ops.mul(ops.log(peak) * 2 - ops.log(error), 10 / math.log(10), name)
 
@@ -38,7 +38,20 @@ def ssim(
 
     It is averaged over the channels and, unless `return_index_map` is set, over the places of a Gaussian window.
     """
-    x, y, peak = _comparable(img1, img2, max_val)
+    luminance, structure = ssim_factors(*comparable(img1, img2, max_val), filter_size, filter_sigma, k1, k2)
+    return ops.mean(luminance * structure, -1 if return_index_map else [-3, -2, -1])
+
+
+def ssim_factors(
+    x: Operand,
+    y: Operand,
+    peak: Operand,
+    filter_size: TensorLike,
+    filter_sigma: TensorLike,
+    k1: TensorLike,
+    k2: TensorLike,
+) -> tuple[Operand, Operand]:
+    """How alike the luminance is in each window, and how alike the contrast and the structure are."""
     window = as_size(filter_size, "filter_size")
     pairs = zip(_image_sizes(x), _image_sizes(y), strict=True)
     height, width, channels = (own if isinstance(own, int) else other for own, other in pairs)
@@ -64,11 +77,10 @@ def ssim(
     cross, squares = mean_x * mean_y * 2, ops.square(mean_x) + ops.square(mean_y)
     covariance, variances = local_mean(x * y) * 2 - cross, local_mean(ops.square(x) + ops.square(y)) - squares
     c1, c2 = ops.square(peak * k1), ops.square(peak * k2)
-    index = (cross + c1) / (squares + c1) * ((covariance + c2) / (variances + c2))
-    return ops.mean(index, -1 if return_index_map else [-3, -2, -1])
+    return (cross + c1) / (squares + c1), (covariance + c2) / (variances + c2)
 
 
-def _comparable(first: TensorLike, second: TensorLike, max_val: TensorLike) -> tuple[Operand, Operand, Operand]:
+def comparable(first: TensorLike, second: TensorLike, max_val: TensorLike) -> tuple[Operand, Operand, Operand]:
     """The images and their range in float32. Batch axes may broadcast, but not those of an image."""
     first, second = as_images(first, second, ranks=None), as_images(second, first, ranks=None)
     peak = cast(convert(max_val, near=(first, second)), first.dtype)

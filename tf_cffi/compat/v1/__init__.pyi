@@ -93,6 +93,7 @@ from .casts import to_double as to_double
 from .casts import to_float as to_float
 from .casts import to_int32 as to_int32
 from .casts import to_int64 as to_int64
+from .compat.conversions import dimension_value as dimension_value
 from .constants import constant as constant
 from .constants import convert_to_tensor as convert_to_tensor
 from .debugging.checks import assert_equal as assert_equal
@@ -320,6 +321,7 @@ from .summary.file_writer import SummaryMetadata as SummaryMetadata
 from .tensors import IndexedSlicesValue as IndexedSlicesValue
 from .tensors import SparseTensorValue as SparseTensorValue
 from .tensors import Tensor as Tensor
+from .tracing import function as function
 from .version import COMPILER_VERSION as COMPILER_VERSION
 from .version import GIT_VERSION as GIT_VERSION
 from .version import GRAPH_DEF_VERSION as GRAPH_DEF_VERSION

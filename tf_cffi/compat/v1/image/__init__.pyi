@@ -1,3 +1,6 @@
+from .quality import adjust_jpeg_quality as adjust_jpeg_quality
+from .quality import random_jpeg_quality as random_jpeg_quality
+from .quality import ssim_multiscale as ssim_multiscale
 from .regions import crop_and_resize as crop_and_resize
 from .regions import draw_bounding_boxes as draw_bounding_boxes
 from .regions import extract_glimpse as extract_glimpse
