@@ -359,14 +359,14 @@ def scheduled(tf, name):
 
 
 @recipes.add(
-    "train.exponential_decay train.cosine_decay",
+    "train.exponential_decay train.cosine_decay train.natural_exp_decay train.inverse_time_decay",
     scheduled,
     accepts_more("does not match type float32", "expected to be a"),
 )
 def schedule(draw):
     rate = draw.maybe_fed(draw.choice(0.1, 2.0), draw.choice(*FLOATS))
     step = draw.maybe_fed(draw.choice(0, 3, 10, 25, 100_000), draw.choice(*INDICES))
-    rest = [draw.choice(0.5, 0.0, 0.96), *([draw.flag()] if "exponential" in draw.name else [])]
+    rest = [draw.choice(0.5, 0.0, 0.96), *([draw.flag()] if "cosine" not in draw.name else [])]
     return Call(rate, step, draw.maybe_fed(draw.choice(1, 10, 70_000)), *rest)
 
 

@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from .. import ops
 from ..core.native import protos
 from ..core.operands import scopes
 from ..core.operands.operand import Operand
 from ..core.operands.target import TensorLike
-from ..dispatch import convert, graph_of
+from ..dispatch import apply, convert, graph_of
 from ..variables import Variable
 
 Partitioner = Callable[..., Sequence[int]]  # from `shape=` and `dtype=`, the number of parts along each axis
@@ -27,7 +26,7 @@ class Part(NamedTuple):
         return protos.SaveSliceInfoDef(full_name=full_name, **self._asdict())
 
     def taken_from(self, whole: Operand) -> Operand:
-        return ops.slice(whole, self.var_offset, self.var_shape)
+        return apply("Slice", (whole, self.var_offset, self.var_shape), {})
 
 
 def split_axis(counts: Sequence[int]) -> int:
@@ -71,12 +70,12 @@ class PartitionedVariable(Operand):
 
     def as_tensor(self) -> Operand:
         with graph_of(self).name_scope(None):
-            return ops.identity(self.as_input(False), name=self.name)
+            return apply("Identity", (self.as_input(False),), {}, self.name)
 
     def as_input(self, as_handle: bool) -> Operand:
         if as_handle:
             raise TypeError(f"{self!r} is not one variable: give each of its parts instead")
-        return ops.concat_v2(list(self), self._axis) if len(self) > 1 else self._parts[0].read_value()
+        return apply("ConcatV2", (list(self), self._axis), {}) if len(self) > 1 else self._parts[0].read_value()
 
     def graph_element(self) -> Operand:
         with scopes.setting(scopes.body, None):

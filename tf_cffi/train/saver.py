@@ -9,7 +9,7 @@ import os
 import re
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import NamedTuple, TypeAlias, cast
+from typing import NamedTuple, TypeAlias, TypeVar, cast
 
 from .. import errors
 from ..api.partitioned_variables import PartitionedVariable
@@ -52,6 +52,7 @@ from .meta_graphs import add_meta_graph, export_meta_graph, refuse_debug_info
 
 # A variable, or the handle of one or of a table. A list in a dict holds the parts of a partitioned variable.
 VarList: TypeAlias = Iterable[Operand] | Mapping[str, Operand | Sequence[Operand]] | None
+_AnySaver = TypeVar("_AnySaver", bound="Saver")
 _MAX_KEPT_BYTES = 32 << 20
 _OP_FIELDS = ("filename_tensor_name", "save_tensor_name", "restore_op_name")
 
@@ -158,7 +159,7 @@ class Saver:
         return _renamed(self.saver_def, lambda name: name.removeprefix(scope))
 
     @classmethod
-    def from_proto(cls, saver_def: Message, import_scope: str | None = None) -> Saver:
+    def from_proto(cls: type[_AnySaver], saver_def: Message, import_scope: str | None = None) -> _AnySaver:
         """The Saver whose ops the default graph has under `import_scope`."""
         scope = f"{import_scope.rstrip('/')}/" if import_scope else ""
         stored = _renamed(protos.coerce(protos.SaverDef, saver_def), lambda name: scope + name)

@@ -1,4 +1,8 @@
 from . import queue_runner as queue_runner
+from .batching import batch as batch
+from .batching import batch_join as batch_join
+from .batching import shuffle_batch as shuffle_batch
+from .batching import shuffle_batch_join as shuffle_batch_join
 from .checkpoints import NewCheckpointReader as NewCheckpointReader
 from .checkpoints import SaverDef as SaverDef
 from .checkpoints import checkpoint_exists as checkpoint_exists
@@ -8,6 +12,7 @@ from .checkpoints import get_checkpoint_mtimes as get_checkpoint_mtimes
 from .checkpoints import get_checkpoint_state as get_checkpoint_state
 from .checkpoints import global_step as global_step
 from .checkpoints import latest_checkpoint as latest_checkpoint
+from .checkpoints import load_checkpoint as load_checkpoint
 from .checkpoints import load_variable as load_variable
 from .checkpoints import remove_checkpoint as remove_checkpoint
 from .checkpoints import update_checkpoint_state as update_checkpoint_state
@@ -24,13 +29,6 @@ from .event_reading import summary_iterator as summary_iterator
 from .monitored import MonitoredSession as MonitoredSession
 from .monitored import MonitoredTrainingSession as MonitoredTrainingSession
 from .monitored import SingularMonitoredSession as SingularMonitoredSession
-from .batching import batch as batch
-from .batching import batch_join as batch_join
-from .batching import shuffle_batch as shuffle_batch
-from .batching import shuffle_batch_join as shuffle_batch_join
-from .coordination import Coordinator as Coordinator
-from .coordination import LooperThread as LooperThread
-from .event_reading import summary_iterator as summary_iterator
 from .optimizer_hooks import Optimizer as Optimizer
 from .optimizers import AdadeltaOptimizer as AdadeltaOptimizer
 from .optimizers import AdagradOptimizer as AdagradOptimizer
@@ -39,6 +37,12 @@ from .optimizers import FtrlOptimizer as FtrlOptimizer
 from .optimizers import GradientDescentOptimizer as GradientDescentOptimizer
 from .optimizers import MomentumOptimizer as MomentumOptimizer
 from .optimizers import RMSPropOptimizer as RMSPropOptimizer
+from .producers import input_producer as input_producer
+from .producers import limit_epochs as limit_epochs
+from .producers import match_filenames_once as match_filenames_once
+from .producers import range_input_producer as range_input_producer
+from .producers import slice_input_producer as slice_input_producer
+from .producers import string_input_producer as string_input_producer
 from .queue_runner import QueueRunner as QueueRunner
 from .queue_runner import add_queue_runner as add_queue_runner
 from .queue_runner import start_queue_runners as start_queue_runners
@@ -69,12 +73,3 @@ from .writing_hooks import CheckpointSaverHook as CheckpointSaverHook
 from .writing_hooks import CheckpointSaverListener as CheckpointSaverListener
 from .writing_hooks import StepCounterHook as StepCounterHook
 from .writing_hooks import SummarySaverHook as SummarySaverHook
-from .producers import input_producer as input_producer
-from .producers import limit_epochs as limit_epochs
-from .producers import match_filenames_once as match_filenames_once
-from .producers import range_input_producer as range_input_producer
-from .producers import slice_input_producer as slice_input_producer
-from .producers import string_input_producer as string_input_producer
-from .queue_runner import QueueRunner as QueueRunner
-from .queue_runner import add_queue_runner as add_queue_runner
-from .queue_runner import start_queue_runners as start_queue_runners

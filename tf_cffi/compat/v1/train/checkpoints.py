@@ -27,6 +27,9 @@ def NewCheckpointReader(filepattern: PathLike) -> reader.PinnedReader:
         raise errors.NotFoundError(str(error)) from None
 
 
+load_checkpoint = NewCheckpointReader
+
+
 def load_variable(ckpt_dir_or_file: PathLike, name: str) -> Any:
     return NewCheckpointReader(ckpt_dir_or_file).get_tensor(name.removesuffix(":0"))
 

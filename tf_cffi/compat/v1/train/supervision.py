@@ -56,7 +56,7 @@ class Supervisor:
             self.init_op, self.saver = _part("init_op", init_op), _part("saver", saver)
             self.ready_op, self.summary_op = _part("ready_op", ready_op), _part("summary_op", summary_op)
             self.ready_for_local_init_op = None if _is_default(ready_for_local_init_op) else ready_for_local_init_op
-            self.global_step = get_global_step() if _is_default(global_step) else global_step
+            self.global_step: Any = get_global_step() if _is_default(global_step) else global_step
             self.session_manager = session_manager or SessionManager(
                 _part("local_init_op", local_init_op),
                 self.ready_op,

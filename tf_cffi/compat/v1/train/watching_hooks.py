@@ -22,9 +22,9 @@ class StepHook(SessionRunHook):
     """Reads the global step between runs, since a fetch along with a step may see either value."""
 
     def begin(self) -> None:
-        self._global_step_tensor = get_global_step()
-        if self._global_step_tensor is None:
+        if (counter := get_global_step()) is None:
             raise RuntimeError(f"Global step should be created to use {type(self).__name__}")
+        self._global_step_tensor = counter
 
     def _step(self, session: Session) -> int:
         return int(session.run(self._global_step_tensor))
