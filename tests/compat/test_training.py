@@ -116,3 +116,18 @@ def test_single_updates(session):
     assert [variable.op.name for variable in tf.global_variables()[3:]] == ["mean/biased", "mean/local_step"]
     session.run(tf.global_variables_initializer())
     assert session.run(updates) == [4, 1, -1]
+
+
+def test_a_prefix_may_end_in_a_slash(session, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    count = tf.Variable(0)
+    saver = tf.train.Saver()
+    for value in 1, 2:
+        count.load(value)
+        assert saver.save(session, "run/") == tf.train.latest_checkpoint("run") == "run/"
+    count.load(3)
+    assert saver.save(session, "run/", 7) == "run/-7"
+    assert tf.train.get_checkpoint_state("run").all_model_checkpoint_paths == ["run/", "run/-7"]
+    saver.restore(session, "run/")
+    assert session.run(count) == 2
+    assert {".index", ".meta"} < set(os.listdir("run"))

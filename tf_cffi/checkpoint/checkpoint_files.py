@@ -21,9 +21,9 @@ def locate(path: str | os.PathLike[str]) -> str:
     """The prefix of the checkpoint that a prefix, one of its files, its folder or a SavedModel's folder stands for."""
     if path is None:
         raise ValueError("The checkpoint's path is None, as `latest_checkpoint` gives for a folder without one")
-    path = local_path(path)
-    if os.path.isfile(f"{path}.index"):
-        return path
+    prefix, path = local_prefix(path), local_path(path)
+    if found := next((name for name in (prefix, path) if os.path.isfile(f"{name}.index")), None):
+        return found
     folder = os.path.dirname(path) if os.path.basename(path) == STATE_FILE and os.path.isfile(path) else path
     if os.path.isdir(folder):
         prefix = newest_prefix(folder) or os.path.join(folder, SAVED_MODEL_PREFIX)
@@ -32,6 +32,11 @@ def locate(path: str | os.PathLike[str]) -> str:
     if not has_values(prefix):
         raise FileNotFoundError(f"There is no checkpoint at {path}")
     return prefix
+
+
+def local_prefix(prefix: str | os.PathLike[str]) -> str:
+    """As `local_path`, but a final "/" stays: the files of the prefix "run/" are "run/.index" and so on."""
+    return os.path.join(local_path(prefix), "") if os.fsdecode(prefix).endswith("/") else local_path(prefix)
 
 
 def prefix_of(path: str) -> str:
@@ -85,7 +90,7 @@ def _read_state(path: str) -> protos.Message:
 def _places_of(recorded: str, folder: str, state_file: str) -> Iterator[str]:
     """Where the checkpoint may be that a state file in `folder` names, the likeliest place first."""
     try:
-        as_written = [local_path(os.path.join(folder, recorded))]
+        as_written = [local_prefix(os.path.join(folder, recorded))]
     except FileNotFoundError:
         as_written = []
     parts = recorded.replace("\\", "/").split("/")
@@ -111,7 +116,7 @@ def _places_of(recorded: str, folder: str, state_file: str) -> Iterator[str]:
 
 def encode_state(folder: str, prefixes: list[str]) -> bytes:
     """The state file for these checkpoints, oldest first. Those in the folder go by name, so that it can be moved."""
-    names = [os.path.basename(prefix) if os.path.dirname(prefix) == folder else prefix for prefix in prefixes]
+    names = [(os.path.basename(prefix) or "./") if os.path.dirname(prefix) == folder else prefix for prefix in prefixes]
     return str(protos.CheckpointState(model_checkpoint_path=names[-1], all_model_checkpoint_paths=names)).encode()
 
 

@@ -15,6 +15,7 @@ from .. import errors
 from ..api.partitioned_variables import PartitionedVariable
 from ..checkpoint import checkpoint_files
 from ..checkpoint.atomic_writes import staging_in
+from ..checkpoint.checkpoint_files import local_prefix
 from ..checkpoint.collection_defs import restored_by
 from ..checkpoint.pinned_files import one_version
 from ..checkpoint.proto_files import read_meta_graph
@@ -78,6 +79,8 @@ class Saver:
     With `reshape`, a stored value needs only the right number of elements. `sharded`, `restore_sequentially` and
     `save_relative_paths` make no difference: there is one data file, and its folder can be moved.
     """
+
+    _unfit_names: tuple[str, ...] = ("", ".", "..")  # for the end of a prefix, since the files would be hidden
 
     def __init__(
         self,
@@ -173,7 +176,7 @@ class Saver:
 
     def set_last_checkpoints_with_time(self, last_checkpoints_with_time: Iterable[tuple[PathLike, float]]) -> None:
         """Takes charge of checkpoints, given oldest first with when each was written."""
-        kept = [_Kept(local_path(path), written) for path, written in last_checkpoints_with_time]
+        kept = [_Kept(local_prefix(path), written) for path, written in last_checkpoints_with_time]
         self._kept = {_without_links(item.prefix): item for item in kept}
 
     def set_last_checkpoints(self, last_checkpoints: Iterable[PathLike]) -> None:
@@ -182,7 +185,7 @@ class Saver:
 
     def recover_last_checkpoints(self, checkpoint_paths: Iterable[PathLike]) -> None:
         """Takes charge of an earlier run's checkpoints, given oldest first, so that they are deleted in their turn."""
-        prefixes = filter(checkpoint_files.has_values, map(local_path, checkpoint_paths))
+        prefixes = filter(checkpoint_files.has_values, map(local_prefix, checkpoint_paths))
         self.set_last_checkpoints_with_time(
             (prefix, os.path.getmtime(checkpoint_files.files_of(prefix)[0])) for prefix in prefixes
         )
@@ -215,11 +218,11 @@ class Saver:
         state_file = latest_filename or checkpoint_files.STATE_FILE
         if os.path.basename(state_file) != state_file:
             raise ValueError(f"latest_filename is a file's name without a folder, not {state_file!r}")
-        if os.path.basename(path) in ("", ".", "..", state_file):
+        if os.path.basename(path) in (*self._unfit_names, state_file):
             raise ValueError(f"{path!r} cannot be a checkpoint's prefix: end it in a name such as 'model'")
         if not isinstance(meta_graph_suffix, str) or re.search(r"/|^index$|^data-", meta_graph_suffix):
             raise ValueError(f"meta_graph_suffix cannot be {meta_graph_suffix!r}")
-        prefix = local_path(path)
+        prefix = local_prefix(path)
         folder, name = os.path.split(prefix)
         with staging_in(folder) as staging:
             if sess is None:

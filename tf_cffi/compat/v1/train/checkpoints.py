@@ -36,8 +36,8 @@ def load_variable(ckpt_dir_or_file: PathLike, name: str) -> Any:
 
 def _as_given(prefix: str, folder: PathLike) -> str:
     """Programs take the step from a path's dashes, of which the current folder's name must not add any."""
-    below = os.path.relpath(prefix, local_path(folder))
-    return prefix if below.startswith(os.pardir) else os.path.join(os.fsdecode(folder), below)
+    below = prefix.removeprefix(os.path.join(local_path(folder), ""))
+    return os.path.join(os.fsdecode(folder), below)
 
 
 def latest_checkpoint(checkpoint_dir: PathLike, latest_filename: str | None = None) -> str | None:
@@ -57,7 +57,7 @@ def get_checkpoint_state(checkpoint_dir: PathLike, latest_filename: str | None =
 def _main_files(prefix: PathLike) -> list[str]:
     """A prefix may hold wildcards."""
     try:
-        path = local_path(prefix)
+        path = checkpoint_files.local_prefix(prefix)
     except FileNotFoundError:
         return []
     names = (f"{path}.index", path)
@@ -75,7 +75,7 @@ def get_checkpoint_mtimes(checkpoint_prefixes: Iterable[PathLike]) -> list[float
 def remove_checkpoint(
     checkpoint_prefix: PathLike, checkpoint_format_version: int = 2, meta_graph_suffix: str = "meta"
 ) -> None:
-    checkpoint_files.delete(local_path(checkpoint_prefix), meta_graph_suffix)
+    checkpoint_files.delete(checkpoint_files.local_prefix(checkpoint_prefix), meta_graph_suffix)
 
 
 def checkpoints_iterator(

@@ -31,7 +31,9 @@ def export_meta_graph(*args: Any, **kwargs: Any) -> Message:
 
 
 class Saver(saver.Saver):
-    """Also takes a monitored session."""
+    """Also takes a monitored session, and a prefix that ends in "/"."""
+
+    _unfit_names = (".", "..")
 
     def save(
         self,
