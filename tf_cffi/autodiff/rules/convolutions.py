@@ -17,6 +17,7 @@ from .sizes import in_shape_of, size_along
 RULES = RuleTable()
 _ATTRS = ("strides", "padding", "data_format", "dilations")
 _TO_NHWC, _TO_NCHW = [0, 2, 3, 1], [0, 3, 1, 2]
+_MAX_QUICK_WIDTH = 14  # for wider filters, oneDNN's backprop kernels are up to 90 times slower
 
 
 def _register_family(forward: str, for_input: str, for_filter: str, attr_names: tuple[str, ...]) -> None:
@@ -33,6 +34,8 @@ def _register_family(forward: str, for_input: str, for_filter: str, attr_names: 
             return _through_patches(op, grad)
         if forward == "Conv2D" and op.operation and _is_pointwise(op):
             return _as_product(op, grad)
+        if forward == "Conv2D" and _has_wide_filters(op):
+            return _with_narrow_filters(op, grad)
         if forward == "Conv3D":
             taps = (filters.static_shape or [None] * 3)[:3]
             refuse_shifted_windows(op, [1, 1, *taps] if op.get_attr("data_format") == b"NCDHW" else [1, *taps, 1])
@@ -104,6 +107,34 @@ def _is_pointwise(op: Step) -> bool:
     is_one_tap = is_known(shape) and shape[:2] == (1, 1) and all(shape) and max(op.get_attr("strides")) == 1
     is_plain = op.get_attr("data_format") == b"NHWC" and op.get_attr("padding") != b"EXPLICIT"
     return is_one_tap and is_plain and op.inputs[1].dtype is float32
+
+
+def _has_wide_filters(op: Step) -> bool:
+    shape = op.inputs[1].static_shape
+    is_plain = op.get_attr("data_format") == b"NHWC" and op.get_attr("padding") != b"EXPLICIT"
+    return is_plain and is_known(shape) and shape[0] <= _MAX_QUICK_WIDTH < shape[1]
+
+
+def _with_narrow_filters(op: Step, grad: Operand) -> Gradients:
+    """Filters that span the image, as those for text do, take its columns for channels. Others are turned upright."""
+    (x, filters), (_, down, across, _), padding = op.inputs, op.get_attr("strides"), op.get_attr("padding")
+    height, width, channels, count = [size_along(filters, axis) for axis in range(4)]
+    if padding == b"VALID" and x.static_shape and x.static_shape[2] == width:
+        rows = ops.reshape(x, ops.pack([size_along(x, 0), size_along(x, 1), 1, width * channels]))
+        taps, settings = ops.reshape(filters, [height, 1, width * channels, count]), ([1, down, 1, 1], padding)
+        return (
+            lambda: ops.reshape(ops.conv2d_backprop_input(value_shape(rows), taps, grad, *settings), value_shape(x)),
+            lambda: ops.reshape(
+                ops.conv2d_backprop_filter(rows, value_shape(taps), grad, *settings), value_shape(filters)
+            ),
+        )
+
+    def for_filters() -> Operand:
+        images, incoming = (ops.transpose(value, [0, 2, 1, 3]) for value in (x, grad))
+        sizes, strides = [width, height, channels, count], [1, across, down, 1]
+        return ops.transpose(ops.conv2d_backprop_filter(images, sizes, incoming, strides, padding), [1, 0, 2, 3])
+
+    return lambda: ops.conv2d_backprop_input(value_shape(x), filters, grad, [1, down, across, 1], padding), for_filters
 
 
 def _as_product(op: Step, grad: Operand) -> Gradients:
