@@ -2,6 +2,9 @@
 
 import glob
 import gzip
+import importlib
+import json
+import operator
 import os
 import struct
 
@@ -13,6 +16,12 @@ def _outcome(function, *args, **kwargs):
         return function(*args, **kwargs)
     except Exception as error:
         return type(error).__name__
+
+
+def _inner(tf, path):
+    if tf.__name__ == "tensorflow":
+        return importlib.import_module("tensorflow.python." + path)
+    return operator.attrgetter(path)(tf.python)
 
 
 def summaries(tf):
@@ -106,9 +115,9 @@ def mnist(tf):
     return results
 
 
-def _model(tf):
+def _model(tf, use_resource=True):
     x = tf.placeholder(tf.float32, [None, 2], "x")
-    w, b = tf.Variable([[1.0], [2.0]], name="w"), tf.get_variable("b", initializer=[0.5], use_resource=True)
+    w, b = tf.Variable([[1.0], [2.0]], name="w"), tf.get_variable("b", initializer=[0.5], use_resource=use_resource)
     y = tf.identity(tf.add(tf.matmul(x, w), b, "sum"), "y")
     tf.train.GradientDescentOptimizer(0.1).minimize(tf.reduce_sum(y))
     session = tf.Session()
@@ -144,13 +153,42 @@ def saved_models(tf):
 
 
 def moving_averages(tf):
-    if tf.__name__ == "tensorflow":
-        from tensorflow.python.training import moving_averages
-    else:
-        moving_averages = tf.python.training.moving_averages
+    moving_averages = _inner(tf, "training.moving_averages")
     with tf.variable_scope("s"):
         average = tf.get_variable("v", initializer=[0.0, 0.0])
         updates = [moving_averages.assign_moving_average(average, [1.0, 2.0], 0.9, debias) for debias in (0, 1, 1)]
     with tf.Session() as session:
         session.run(tf.global_variables_initializer())
         return [variable.name for variable in tf.global_variables()], [session.run(update) for update in updates * 2]
+
+
+def switch_and_merge(tf):
+    flow, choice = _inner(tf, "ops.control_flow_ops"), tf.placeholder(tf.int32, [])
+    x = tf.constant([1.0, 2.0])
+    y = flow.merge([tf.square(flow.switch(x, tf.equal(choice, case))[1]) * case for case in range(3)])[0]
+    with tf.Session() as session:
+        return [session.run(y, {choice: case}) for case in range(3)], y.shape.as_list()
+
+
+def structures(tf):
+    nest, shallow = tf.contrib.framework.nest, [0, {"b": 0, "a": 0}]
+    deep = [[1, 2], {"a": [3], "b": []}]
+    parts = nest.flatten_up_to(shallow, deep), nest.map_structure_up_to(shallow, len, deep)
+    return parts, nest.is_sequence("a"), [_outcome(nest.flatten_up_to, shallow, other) for other in (1, [1])]
+
+
+def tools(tf):
+    session, x, y = _model(tf, use_resource=False)
+    metadata = tf.RunMetadata()
+    session.run(y, {x: [[1, 1]]}, tf.RunOptions(trace_level=tf.RunOptions.FULL_TRACE), metadata)
+    trace = json.loads(_inner(tf, "client.timeline").Timeline(metadata.step_stats).generate_chrome_trace_format())
+    writer = _inner(tf, "pywrap_tensorflow").EventsWriter(b"events")
+    writer.WriteEvent(tf.Event(step=4))
+    writer.Close()
+    steps = [event.step for event in tf.train.summary_iterator(glob.glob("events.out.tfevents.*")[0])]
+    paths = tf.train.write_graph(session.graph, ".", "g.pbtxt"), tf.train.Saver().save(session, "./c")
+    with tf.Graph().as_default():
+        _inner(tf, "tools.freeze_graph").freeze_graph(paths[0], "", False, paths[1], "y", "", "", "f.pb", True, "")
+    with tf.Graph().as_default(), tf.Session() as other, open("f.pb", "rb") as file:
+        tf.import_graph_def(tf.GraphDef.FromString(file.read()), name="")
+        return other.run("y:0", {"x:0": [[1, 1]]}), steps, any("MatMul" in e["name"] for e in trace["traceEvents"])

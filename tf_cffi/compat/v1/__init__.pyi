@@ -328,3 +328,4 @@ from .version import GRAPH_DEF_VERSION as GRAPH_DEF_VERSION
 from .version import GRAPH_DEF_VERSION_MIN_CONSUMER as GRAPH_DEF_VERSION_MIN_CONSUMER
 from .version import GRAPH_DEF_VERSION_MIN_PRODUCER as GRAPH_DEF_VERSION_MIN_PRODUCER
 from .version import VERSION as VERSION
+from .python import pywrap_tensorflow as pywrap_tensorflow

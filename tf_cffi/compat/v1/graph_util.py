@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from ...core.graph.graph import Graph
 from ...core.native import protos
@@ -48,15 +48,31 @@ def convert_variables_to_constants(
     variable_names_blacklist: Collection[str] | None = None,
 ) -> Message:
     """What the outputs need, with the variables' present values as constants of the same names."""
-    part = extract_sub_graph(input_graph_def, output_node_names)
+    return with_constants(
+        input_graph_def,
+        output_node_names,
+        lambda names: sess.run([f"{name}:0" for name in names]),
+        variable_names_whitelist,
+        variable_names_blacklist,
+    )
+
+
+def with_constants(
+    graph_def: Message,
+    outputs: Iterable[str],
+    read: Callable[[list[str]], Sequence[object]],
+    only: Collection[str] | None,
+    but: Collection[str] | None,
+) -> Message:
+    """`read` gives the values of variables by their names."""
+    part = extract_sub_graph(graph_def, outputs)
     flat = FlatGraph(list(part.node), {function.signature.name: function for function in part.library.function})
     chosen = [
         node
         for node in flat.of_type(*traits.VARIABLES)
-        if (variable_names_whitelist is None or node.name in variable_names_whitelist)
-        and node.name not in (variable_names_blacklist or ())
+        if (only is None or node.name in only) and node.name not in (but or ())
     ]
-    make_variables_constant(flat, lambda nodes: sess.run([f"{node.name}:0" for node in nodes]), chosen)
+    make_variables_constant(flat, lambda nodes: read([node.name for node in nodes]), chosen)
     frozen = protos.GraphDef(versions=part.versions)
     flat.write(frozen.node)
     frozen.library.function.extend(flat.functions.values())

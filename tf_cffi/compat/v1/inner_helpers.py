@@ -38,18 +38,6 @@ def matrix(rows: int | None, cols: int | None) -> Any:
     return as_shape([rows, cols])
 
 
-def smart_constant_value(pred: Any) -> bool | None:
-    value = tf.get_static_value(pred) if tf.is_tensor(pred) else pred
-    return None if value is None else bool(value)
-
-
-def smart_cond(pred: Any, true_fn: Callable[[], Any], false_fn: Callable[[], Any], name: str | None = None) -> Any:
-    """Builds only one branch if the condition is already known."""
-    if (known := smart_constant_value(pred)) is None:
-        return tf.cond(pred, true_fn, false_fn, name=name)
-    return true_fn() if known else false_fn()
-
-
 def deprecated(*args: object, **kwargs: object) -> Callable[[T], T]:
     """A decorator that only documents, and leaves the function as it is."""
     return lambda function: function
@@ -63,15 +51,3 @@ def read_file_to_string(filename: str, binary_mode: bool = False) -> Any:
 def write_string_to_file(filename: str, file_content: str | bytes) -> None:
     with tf.gfile.GFile(filename, "w") as file:
         file.write(file_content)
-
-
-def print_tensors_in_checkpoint_file(
-    file_name: str, tensor_name: str | None, all_tensors: bool, all_tensor_names: bool = False
-) -> None:
-    reader = tf.train.load_checkpoint(file_name)
-    shapes = reader.get_variable_to_shape_map()
-    for name in sorted(shapes) if all_tensors or all_tensor_names or not tensor_name else [tensor_name]:
-        if all_tensors or (tensor_name and not all_tensor_names):
-            print(f"tensor_name:  {name}\n{reader.get_tensor(name)}")
-        else:
-            print(f"tensor_name:  {name}" if all_tensor_names else f"{name} {shapes[name]}")

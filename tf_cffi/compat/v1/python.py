@@ -10,7 +10,8 @@ from typing import Any
 
 from ...namespaces import missing
 from .. import v1
-from . import inner_helpers
+from . import inner_helpers, inner_tools, structures
+from .layers import arguments
 from .train import averaging, update_kernels
 from .views import view
 
@@ -25,12 +26,12 @@ _MODULES = {
     "framework.graph_io framework.meta_graph": "tf.train",
     "framework.graph_util framework.graph_util_impl": "tf.graph_util",
     "framework.ops": "tf internal_convert_to_tensor=tf.convert_to_tensor",
-    "framework.smart_cond": "+smart_cond +smart_constant_value",
+    "framework.smart_cond": "smart_cond=truth.smart_cond smart_constant_value=truth.known_truth",
     "framework.tensor_shape": "tf tf.compat +as_dimension +as_shape +matrix +scalar +unknown_shape +vector",
     "framework.tensor_util": "tf constant_value=tf.get_static_value MakeNdarray=tf.make_ndarray",
     "framework.test_util": "TensorFlowTestCase=tf.test.TestCase tf.test",
     "layers.base layers.convolutional layers.core layers.layers layers.normalization layers.pooling": "tf.layers",
-    "layers.utils": "+smart_cond constant_value=own.smart_constant_value",
+    "layers.utils": "smart_cond=truth.smart_cond constant_value=truth.known_truth",
     "lib.io.file_io": (
         "FileIO=tf.gfile.GFile copy=tf.gfile.Copy create_dir=tf.gfile.MkDir delete_file=tf.gfile.Remove "
         "delete_recursively=tf.gfile.DeleteRecursively file_exists=tf.gfile.Exists get_matching_files=tf.gfile.Glob "
@@ -39,12 +40,12 @@ _MODULES = {
         "+read_file_to_string +write_string_to_file"
     ),
     "lib.io.python_io lib.io.tf_record": "tf.python_io",
-    "ops.array_ops ops.check_ops ops.clip_ops ops.custom_gradient ops.data_flow_ops ops.functional_ops": "tf",
+    "ops.array_ops ops.check_ops ops.clip_ops ops.custom_gradient ops.data_flow_ops": "tf tf.ops",
     "ops.gradients ops.gradients_impl ops.io_ops ops.linalg_ops ops.logging_ops ops.map_fn ops.parsing_ops": "tf",
     "ops.partitioned_variables ops.random_ops ops.script_ops ops.sparse_ops ops.special_math_ops": "tf",
-    "ops.standard_ops ops.state_ops ops.string_ops ops.template ops.tensor_array_ops": "tf",
-    "ops.candidate_sampling_ops ops.ctc_ops ops.embedding_ops ops.nn ops.nn_impl ops.nn_ops ops.rnn": "tf.nn",
-    "ops.control_flow_ops": "tf +with_dependencies",
+    "ops.functional_ops ops.standard_ops ops.state_ops ops.string_ops ops.template ops.tensor_array_ops": "tf",
+    "ops.candidate_sampling_ops ops.ctc_ops ops.embedding_ops ops.nn ops.nn_impl ops.nn_ops ops.rnn": "tf.nn tf.ops",
+    "ops.control_flow_ops": "tf +with_dependencies merge=tf.ops.merge switch=tf.ops.switch",
     "ops.gen_array_ops ops.gen_data_flow_ops ops.gen_image_ops ops.gen_io_ops ops.gen_linalg_ops": "tf.ops",
     "ops.gen_logging_ops ops.gen_math_ops ops.gen_nn_ops ops.gen_random_ops ops.gen_state_ops": "tf.ops",
     "ops.distributions.bernoulli ops.distributions.categorical ops.distributions.normal": "tf.distributions",
@@ -57,7 +58,7 @@ _MODULES = {
         "VarianceScaling=tf.variance_scaling_initializer"
     ),
     "ops.losses.losses ops.losses.losses_impl": "tf.losses",
-    "ops.math_ops": "tf tf.math",
+    "ops.math_ops": "tf tf.math tf.ops",
     "ops.metrics ops.metrics_impl": "tf.metrics",
     "ops.resource_variable_ops": "ResourceVariable=tf.Variable",
     "ops.rnn_cell ops.rnn_cell_impl": "tf.nn.rnn_cell",
@@ -68,7 +69,7 @@ _MODULES = {
     "platform.gfile": "tf.gfile",
     "platform.googletest platform.test": "tf.test",
     "platform.tf_logging": "tf.logging",
-    "pywrap_tensorflow": "NewCheckpointReader=tf.train.NewCheckpointReader",
+    "pywrap_tensorflow": "NewCheckpointReader=tf.train.NewCheckpointReader EventsWriter=tools.EventsWriter",
     "saved_model": "tf.saved_model",
     "saved_model.builder_impl": "tf.saved_model.builder",
     "saved_model.loader_impl": "tf.saved_model.loader",
@@ -76,7 +77,7 @@ _MODULES = {
     "saved_model.utils_impl": "tf.saved_model.utils",
     "summary.summary summary.writer.writer": "tf.summary",
     "summary.summary_iterator": "tf.train",
-    "tools.inspect_checkpoint": "+print_tensors_in_checkpoint_file",
+    "client.timeline tools.freeze_graph tools.inspect_checkpoint": "tools",
     "training.adadelta training.adagrad training.adam training.coordinator": "tf.train",
     "training.basic_session_run_hooks training.queue_runner_impl": "tf.train",
     "training.checkpoint_management training.checkpoint_utils training.device_setter training.ftrl": "tf.train",
@@ -87,11 +88,19 @@ _MODULES = {
     "training.training_ops": "update_kernels",
     "util.compat": "tf.compat",
     "util.deprecation": "+deprecated deprecated_args=own.deprecated",
-    "util.nest": "tf.nest is_sequence=tf.nest.is_nested",
+    "util.nest": "nest",
     "util.tf_export": "tf_export=own.deprecated",
 }
 _CONTENTS = {f"python.{path}": words.split() for paths, words in _MODULES.items() for path in paths.split()}
-_ROOTS = SimpleNamespace(tf=v1, own=inner_helpers, averaging=averaging, update_kernels=update_kernels)
+_ROOTS = SimpleNamespace(
+    tf=v1,
+    own=inner_helpers,
+    tools=inner_tools,
+    nest=structures,
+    truth=arguments,
+    averaging=averaging,
+    update_kernels=update_kernels,
+)
 
 
 def _finder(path: str) -> Callable[[str], Any]:
@@ -122,3 +131,4 @@ def _module(path: str) -> Any:
 
 
 __getattr__ = _finder("python")
+pywrap_tensorflow = _module("python.pywrap_tensorflow")

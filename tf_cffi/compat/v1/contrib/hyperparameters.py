@@ -12,7 +12,7 @@ _ASSIGNMENT = re.compile(r"\s*([A-Za-z][\w.]*)(?:\[(\d+)\])?\s*=\s*(?:\[([^\]]*)
 _BOOLEANS = {"true": True, "True": True, "false": False, "False": False}
 
 
-def _converted(name: str, kind: type, value: Any) -> Any:
+def _converted(name: str, kind: type[Any], value: Any) -> Any:
     """`value` as a `kind`, unless that would change its meaning."""
     if kind is type(None):
         return value
@@ -24,7 +24,7 @@ def _converted(name: str, kind: type, value: Any) -> Any:
     )
     if not is_fit:
         raise ValueError(f"The hyperparameter {name!r} is of the type {kind.__name__}, so it cannot be {value!r}")
-    return kind(value) if issubclass(kind, numbers.Number) else value
+    return kind(value) if kind in (int, float, complex) else value
 
 
 def _parsed(name: str, kind: type, text: str) -> Any:

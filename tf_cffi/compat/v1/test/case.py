@@ -14,6 +14,8 @@ import numpy as np
 from absl.testing import absltest
 from google.protobuf import text_format
 
+import tf_cffi
+
 from .... import errors
 from ....core.arrays import Array
 from ... import v1 as tf
@@ -54,8 +56,8 @@ class TestCase(absltest.TestCase):
         super().setUp()
         random.seed(_SEED)
         np.random.seed(_SEED)
-        tf.reset_default_graph()
-        tf.set_random_seed(_SEED)
+        tf_cffi.reset_default_graph()
+        tf_cffi.set_random_seed(_SEED)
 
     def get_temp_dir(self) -> str:
         self._temp_dir = self._temp_dir or tempfile.mkdtemp(dir=get_temp_dir())
@@ -64,7 +66,7 @@ class TestCase(absltest.TestCase):
     def session(self, graph: Any = None, config: Any = None, use_gpu: bool = False, force_gpu: bool = False) -> Any:
         if force_gpu and not tf.test.is_gpu_available():
             raise errors.InvalidArgumentError("The test needs a GPU, and there is none")
-        return tf.Session(graph=graph, config=config or tf.ConfigProto(allow_soft_placement=True))
+        return tf.Session(graph=graph, config=config or tf_cffi.ConfigProto(allow_soft_placement=True))
 
     @contextlib.contextmanager
     def cached_session(
@@ -87,15 +89,15 @@ class TestCase(absltest.TestCase):
         return (self.cached_session if graph is None else self.session)(graph, config, use_gpu, force_gpu)
 
     def evaluate(self, tensors: Any) -> Any:
-        if tf.executing_eagerly():
-            return tf.nest.map_structure(lambda x: x.numpy() if hasattr(x, "numpy") else x, tensors)
-        if session := tf.get_default_session():
+        if tf_cffi.executing_eagerly():
+            return tf_cffi.nest.map_structure(lambda x: x.numpy() if hasattr(x, "numpy") else x, tensors)
+        if session := tf_cffi.get_default_session():
             return session.run(tensors)
         with self.cached_session() as session:
             return session.run(tensors)
 
     def _array(self, value: Any) -> Array:
-        return np.asarray(self.evaluate(value) if tf.is_tensor(value) else value)
+        return np.asarray(self.evaluate(value) if tf_cffi.is_tensor(value) else value)
 
     def _pairs(self, a: Any, b: Any) -> Iterator[tuple[Array, Array]]:
         """The arrays at the same places of two structures."""
@@ -158,7 +160,7 @@ class TestCase(absltest.TestCase):
     assertAllLess, assertAllLessEqual = _comparison(np.less), _comparison(np.less_equal)
 
     def assertAllInSet(self, target: Any, expected_set: Any) -> None:
-        self.assertContainsSubset(self._array(target).flat, expected_set)
+        self.assertLessEqual(set(self._array(target).flat), set(expected_set))
 
     def assertAllInRange(
         self,

@@ -2,11 +2,12 @@
 
 from ..... import argsort, is_tensor, sort
 from .....dispatch import graph_of
-from ... import nest, train
+from ... import structures, train
 from ...layers.arguments import known_truth, smart_cond
 
-__all__ = ["argsort", "is_tensor", "nest", "smart_cond", "sort"]
+__all__ = ["argsort", "is_tensor", "smart_cond", "sort"]
 
+nest = structures
 create_global_step = train.create_global_step
 get_global_step = train.get_global_step
 get_or_create_global_step = train.get_or_create_global_step
