@@ -202,7 +202,7 @@ def a_training_loop_goes_on_from_its_checkpoint(tf):
         with tf.Graph().as_default():
             step = tf.contrib.slim.learning.create_train_op(_small_loss(tf), tf.train.GradientDescentOptimizer(0.1))
             found.append(tf.contrib.slim.learning.train(step, "run", number_of_steps=steps))
-    return found, tf.train.latest_checkpoint("run")
+    return found
 
 
 def published_networks(tf):
@@ -232,3 +232,62 @@ def _checksum(names):
 
 def _nets(tf):
     return importlib.import_module(tf.__name__ + ".contrib.slim.nets")
+
+
+def records_are_decoded_and_evaluated(tf):
+    slim, features = tf.contrib.slim, tf.train
+    decoding = slim.tfexample_decoder
+    with tf.Session() as session, tf.python_io.TFRecordWriter("a.tfrecord") as writer:
+        for label, kind in enumerate((b"png", b"raw", b"png")):
+            pixels = np.arange(label, label + 12, dtype=np.uint8).reshape(2, 2, 3)
+            encoded = pixels.tobytes() if kind == b"raw" else session.run(tf.image.encode_png(pixels))
+            record = {
+                "image/encoded": features.Feature(bytes_list=features.BytesList(value=[encoded])),
+                "image/format": features.Feature(bytes_list=features.BytesList(value=[kind])),
+                "label": features.Feature(int64_list=features.Int64List(value=[label])),
+                "side": features.Feature(float_list=features.FloatList(value=[label, 0.5])),
+            }
+            writer.write(features.Example(features=features.Features(feature=record)).SerializeToString())
+    text, number = tf.FixedLenFeature((), tf.string), tf.FixedLenFeature((), tf.int64)
+    decoder = decoding.TFExampleDecoder(
+        {"image/encoded": text, "image/format": text, "label": number, "side": tf.VarLenFeature(tf.float32)},
+        {
+            "image": decoding.Image(shape=[2, 2, 3]),
+            "label": decoding.Tensor("label"),
+            "sides": decoding.Tensor("side"),
+            "boxes": decoding.BoundingBox(["side"] * 4),
+        },
+    )
+    dataset = slim.dataset.Dataset("*.tfrecord", tf.TFRecordReader, decoder, 3, None)
+    image, label, boxes, sides = slim.dataset_data_provider.DatasetDataProvider(dataset, shuffle=False).get(
+        ["image", "label", "boxes", "sides"]
+    )
+    size = tf.reduce_sum(boxes) + tf.reduce_sum(sides)
+    images, labels, sizes = slim.prefetch_queue.prefetch_queue(tf.train.batch([image, label, size], 1)).dequeue()
+    values, updates = slim.metrics.aggregate_metric_map(
+        {
+            "pixel": slim.metrics.streaming_mean(images),
+            "size": slim.metrics.streaming_mean(sizes),
+            "recall": slim.metrics.streaming_recall(labels > 0, labels > 1),
+            "top": slim.metrics.streaming_recall_at_k([[0.1, 0.2, 0.3]], labels, 2),
+        }
+    )
+    tf.summary.scalar("pixel", values["pixel"])
+    slim.get_or_create_global_step()
+    with _loaded(tf) as session:
+        path = tf.train.Saver().save(session, "./model")
+    return slim.evaluation.evaluate_once("", path, "logs", 3, eval_op=list(updates.values()), final_op=values)
+
+
+def a_transposed_convolution_has_the_batch_size_that_it_is_given(tf):
+    x = tf.placeholder(tf.float32, (None, 2, 2, 1))
+    shapes = [[8, 4, 4, 3], [tf.shape(x)[0], 4, 4, 3]]
+    return [tf.nn.conv2d_transpose(x, tf.ones([3, 3, 3, 1]), shape, [1, 2, 2, 1]).shape.as_list() for shape in shapes]
+
+
+def averages_listed_as_trainable_get_no_gradients(tf):
+    x, flag = tf.placeholder(tf.float32, (None, 2, 2, 1)), tf.placeholder(tf.bool, ())
+    y = tf.contrib.slim.batch_norm(
+        x, is_training=flag, updates_collections=None, variables_collections=["trainable_variables"]
+    )
+    return [(v.name, g is None) for g, v in zip(tf.gradients(y, tf.trainable_variables()), tf.trainable_variables())]

@@ -8,6 +8,7 @@ from __future__ import annotations
 import numpy as np
 
 from ... import ops
+from ...core.graph.operation import Output
 from ...core.operands.conversion import dtype_of, operands_in
 from ...core.operands.indexing import dimensions
 from ...core.operands.operand import Operand
@@ -16,6 +17,7 @@ from ...core.shapes import compatible
 from ...core.tensor import EAGER
 from ...dispatch import apply, beside, convert, convert_all, target_of
 from ..arguments import as_operand, either, required
+from ..sparse_tensor import known_sizes
 from . import fusion_fences
 from .windows import (
     Padding,
@@ -139,7 +141,11 @@ def conv2d_transpose(
         kernel = filter if max(rates) == 1 else dilated_filter(convert(filter, value.dtype), rates[1:3])
 
     def spread(images: TensorLike, name: str | None) -> Operand:
-        return ops.conv2d_backprop_input(shape, kernel, images, steps, mode, True, amounts, name=name)
+        output = ops.conv2d_backprop_input(shape, kernel, images, steps, mode, True, amounts, name=name)
+        if isinstance(output, Output) and (output.static_shape or (0,))[0] is None:
+            sizes = known_sizes(output.op.inputs[0])
+            output.set_shape(sizes if len(sizes or ()) == 4 else None)  # the op takes the batch size from `images`
+        return output
 
     return with_channels_last(spread, value, kernel, data_format, name)
 

@@ -6,3 +6,5 @@ from . import rnn as rnn
 from . import seq2seq as seq2seq
 from . import slim as slim
 from . import training as training
+from . import losses as losses
+from . import metrics as metrics

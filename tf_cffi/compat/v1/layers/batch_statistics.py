@@ -117,19 +117,21 @@ class BatchNormalization(Layer):
 
     def _fused(self, x: Operand, is_training: bool) -> _Normalized:
         channels, is_flat = self.moving_mean.static_shape, len(self._spread_shape) == 2
+        # Some programs list the averages as trainable, and must get neither gradients nor slots for them.
+        known = [zeros([0]) if is_training else ops.stop_gradient(v) for v in (self.moving_mean, self.moving_variance)]
         output, mean, variance, *_ = ops.fused_batch_norm_v3(
             ops.reshape(x, [-1, 1, 1, self._spread_shape[1]]) if is_flat else x,
             ones(channels) if self.gamma is None else self.gamma,
             zeros(channels) if self.beta is None else self.beta,
-            zeros([0]) if is_training else self.moving_mean,
-            zeros([0]) if is_training else self.moving_variance,
+            known[0],
+            known[1],
             max(self.epsilon, _LEAST_FUSED_EPSILON),
             data_format="NCHW" if self.axis == [1] and not is_flat else "NHWC",
             is_training=is_training,
         )
         output = ops.reshape(output, [-1, self._spread_shape[1]]) if is_flat else output
         if not is_training:
-            return output, self.moving_mean, self.moving_variance
+            return output, known[0], known[1]
         return output, ops.stop_gradient(mean), ops.stop_gradient(variance)
 
     def _unfused(self, x: Operand, is_training: bool) -> _Normalized:

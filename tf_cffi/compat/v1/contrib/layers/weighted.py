@@ -83,11 +83,14 @@ def _convolution(name: str, default_scope: str, *kinds: type[layers.Layer]) -> C
         outputs_collections: Collections = None,
         trainable: bool = True,
         scope: Scope = None,
+        conv_dims: int | None = None,
     ) -> Operand:
         with model_scope(scope, default_scope, inputs, reuse, variables_collections, outputs_collections) as model:
             x = convert(inputs)
             if (kind := by_rank.get(len(x.static_shape or ()))) is None:
                 raise ValueError(f"{name} needs an input of rank {' or '.join(map(str, by_rank))}, not {x!r}")
+            if conv_dims not in (None, kind.rank):  # type: ignore[attr-defined]
+                raise ValueError(f"{name} needs an input with {conv_dims} spatial axes, not {x!r}")
             options = {
                 "kernel_initializer": weights_initializer,
                 "kernel_regularizer": weights_regularizer,
@@ -99,22 +102,26 @@ def _convolution(name: str, default_scope: str, *kinds: type[layers.Layer]) -> C
             layer = kind(num_outputs, kernel_size, stride, padding, format_named(data_format), **options)  # type: ignore[call-arg,arg-type,misc]
             return model.output(layer(x), activation_fn, normalizer_fn, normalizer_params)
 
-    convolve.__name__ = convolve.__qualname__ = name
-    return convolve
+    return _presented(convolve, name, *["conv_dims"] * (len(kinds) == 1))
+
+
+def _presented(function: Callable[..., Operand], name: str, *hidden: str) -> Callable[..., Operand]:
+    signature = inspect.signature(function)
+    shown = [each for each in signature.parameters.values() if each.name not in hidden]
+    function.__name__ = function.__qualname__ = name
+    function.__signature__ = signature.replace(parameters=shown)  # type: ignore[attr-defined]
+    return function
 
 
 def _transposed(name: str, default_scope: str, kind: type[layers.Layer]) -> Callable[..., Operand]:
     """These functions have no `rate` among their arguments."""
     plain = _convolution(name, default_scope, kind)
 
+    @functools.wraps(plain)
     def spread(*args: Any, **kwargs: Any) -> Operand:
         return plain(*args[:6], *[1] * (len(args) > 6), *args[6:], **kwargs)
 
-    signature = inspect.signature(plain)
-    parameters = [each for each in signature.parameters.values() if each.name != "rate"]
-    spread.__name__ = spread.__qualname__ = name
-    spread.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
-    return spread
+    return _presented(spread, name, "rate")
 
 
 convolution = add_arg_scope(_convolution("convolution", "Conv", layers.Conv1D, layers.Conv2D, layers.Conv3D))

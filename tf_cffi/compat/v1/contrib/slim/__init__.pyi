@@ -1,7 +1,15 @@
+from . import dataset as dataset
+from . import dataset_data_provider as dataset_data_provider
+from . import evaluation as evaluation
 from . import learning as learning
 from . import losses as losses
+from . import metrics as metrics
 from . import model_analyzer as model_analyzer
 from . import nets as nets
+from . import parallel_reader as parallel_reader
+from . import prefetch_queue as prefetch_queue
+from . import tfexample_decoder as tfexample_decoder
+from .paths import data as data
 from .paths import init_ops as init_ops
 from .paths import python as python
 from .paths import slim as slim

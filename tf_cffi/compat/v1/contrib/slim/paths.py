@@ -3,5 +3,5 @@
 from .... import v1
 from .. import slim as _package
 
-python = slim = _package
+python = slim = data = _package
 init_ops = v1

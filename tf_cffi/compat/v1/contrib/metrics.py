@@ -1,0 +1,3 @@
+"""`tf.contrib.metrics`, which slim has too."""
+
+from .slim.metrics import *  # noqa: F403
