@@ -26,12 +26,12 @@ _MODULES = {
     "framework.graph_io framework.meta_graph": "tf.train",
     "framework.graph_util framework.graph_util_impl": "tf.graph_util",
     "framework.ops": "tf internal_convert_to_tensor=tf.convert_to_tensor",
-    "framework.smart_cond": "smart_cond=truth.smart_cond smart_constant_value=truth.known_truth",
+    "framework.smart_cond": "smart_cond=truth.smart_cond smart_constant_value=truth.smart_constant_value",
     "framework.tensor_shape": "tf tf.compat +as_dimension +as_shape +matrix +scalar +unknown_shape +vector",
     "framework.tensor_util": "tf constant_value=tf.get_static_value MakeNdarray=tf.make_ndarray",
     "framework.test_util": "TensorFlowTestCase=tf.test.TestCase tf.test",
     "layers.base layers.convolutional layers.core layers.layers layers.normalization layers.pooling": "tf.layers",
-    "layers.utils": "smart_cond=truth.smart_cond constant_value=truth.known_truth",
+    "layers.utils": "smart_cond=truth.smart_cond constant_value=truth.smart_constant_value",
     "lib.io.file_io": (
         "FileIO=tf.gfile.GFile copy=tf.gfile.Copy create_dir=tf.gfile.MkDir delete_file=tf.gfile.Remove "
         "delete_recursively=tf.gfile.DeleteRecursively file_exists=tf.gfile.Exists get_matching_files=tf.gfile.Glob "

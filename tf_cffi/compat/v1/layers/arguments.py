@@ -22,7 +22,7 @@ def sizes_of(role: str, given: Sizes, rank: int) -> tuple[int, ...]:
     sizes = [given] * rank if np.ndim(given) == 0 and not hasattr(given, "__len__") else list(given)  # type: ignore[arg-type]
     if len(sizes) != rank or any(size is None for size in sizes):
         raise ValueError(f"{role} must be an integer or {rank} of them, not {given!r}")
-    return tuple(int(size) for size in sizes)  # type: ignore[arg-type]
+    return tuple(int(size) for size in sizes)
 
 
 def one_of(role: str, given: str, *choices: str) -> str:
@@ -47,19 +47,24 @@ def known_size(shape: ShapeLike, axis: int, layer: str) -> int:
     return size
 
 
-def known_truth(flag: TensorLike) -> bool | None:
+def smart_constant_value(pred: TensorLike) -> bool | None:
     """None if only a run can tell."""
-    if not isinstance(flag, Operand):
-        return bool(flag)
-    value = constant_value(flag)
+    if not isinstance(pred, Operand):
+        return bool(pred)
+    value = constant_value(pred)
     return None if value is None else bool(value)
 
 
 def smart_cond(
-    pred: TensorLike, true_fn: Callable[[], Any], false_fn: Callable[[], Any], name: str | None = None
+    pred: TensorLike,
+    true_fn: Callable[[], Any] | None = None,
+    false_fn: Callable[[], Any] | None = None,
+    name: str | None = None,
 ) -> Any:
     """A `cond` that builds only one branch if the choice is already known."""
-    if (known := known_truth(pred)) is not None:
+    if true_fn is None or false_fn is None:
+        raise TypeError("smart_cond needs a function for each branch")
+    if (known := smart_constant_value(pred)) is not None:
         return true_fn() if known else false_fn()
     from ....control.branches import cond
 

@@ -9,6 +9,7 @@ from .... import ops
 from ....api import nn
 from ....api.initializers import zeros_initializer
 from ....api.linear_algebra import tensordot
+from ....core.dtypes import as_dtype
 from ....core.operands.operand import Operand
 from ....core.operands.target import TensorLike
 from ....core.shapes import ShapeLike
@@ -63,6 +64,8 @@ class Dense(Affine):
     """`activation(inputs @ kernel + bias)`, along the last axis."""
 
     def build(self, input_shape: ShapeLike) -> None:
+        if not (as_dtype(self.dtype or "float32").is_floating or "complex" in str(self.dtype)):
+            raise TypeError(f"{self.name} needs floating-point numbers, not {self.dtype}")
         width = known_size(input_shape, -1, self.name)
         self.input_spec = InputSpec(min_ndim=2, axes={-1: width})
         self.kernel = self._part("kernel", [width, self.units])

@@ -16,7 +16,7 @@ from ....core.operands.target import TensorLike
 from ....core.shapes import ShapeLike, as_shape
 from ....dispatch import convert
 from ....variables import Variable
-from .arguments import known_size, known_truth, smart_cond
+from .arguments import known_size, smart_cond, smart_constant_value
 from .basic import ZEROS
 from .layer import Initializer, InputSpec, Layer, Scope, Transform
 
@@ -100,7 +100,7 @@ class BatchNormalization(Layer):
         output: Operand
         output, mean, variance = smart_cond(training, lambda: normalize(x, True), lambda: normalize(x, False))
         output.set_shape(x.static_shape)
-        if (is_training := known_truth(training)) is False:
+        if (is_training := smart_constant_value(training)) is False:
             return output
         share = cast(1.0 if is_training else training, mean.dtype)  # of a full update
         rate = cast(1.0 - self.momentum, mean.dtype) * share

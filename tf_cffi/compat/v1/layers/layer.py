@@ -146,7 +146,7 @@ class Layer:
     def _check(self, inputs: Nested) -> None:
         specs = [self.input_spec] if isinstance(self.input_spec, InputSpec) else self.input_spec or ()
         for spec, x in zip(specs, nest.flatten(inputs), strict=False):
-            if spec is not None and not spec.accepts(x):
+            if spec is not None and not (isinstance(x, Operand) and spec.accepts(x)):
                 needs = ", ".join(f"{key}={value}" for key, value in vars(spec).items() if value is not None)
                 raise ValueError(f"The layer {self.name!r} needs an input with {needs}, not {x!r}")
 
@@ -267,7 +267,7 @@ class Layer:
         return _joined(self._updates, *(layer.updates for layer in self._held(Layer)))
 
     def count_params(self) -> int:
-        return sum(int(np.prod(weight.static_shape or ())) for weight in self.weights)
+        return sum(weight.shape.num_elements() or 0 for weight in self.weights)
 
     def get_weights(self) -> list[Any]:
         """Their values in the default session."""

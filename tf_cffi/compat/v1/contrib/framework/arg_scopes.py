@@ -43,7 +43,8 @@ def add_arg_scope(func: Callable[P, R]) -> Callable[P, R]:
 
     @functools.wraps(func)
     def scoped(*args: P.args, **kwargs: P.kwargs) -> R:
-        return func(*args, **(current_arg_scope().get(key, {}) | kwargs))
+        given: Any = current_arg_scope().get(key, {}) | kwargs
+        return func(*args, **given)
 
     scoped.arg_scope_key = key  # type: ignore[attr-defined]
     return scoped

@@ -36,7 +36,7 @@ def _assignment(values: Sequence[tuple[Variable, TensorLike]]) -> _Assignment:
     feeds, assignments = {}, []
     for variable, value in values:
         source = placeholder(variable.dtype, variable.static_shape, f"placeholder/{variable.op.name}")
-        feeds[source] = np.reshape(value, variable.static_shape)  # type: ignore[arg-type]
+        feeds[source] = np.reshape(value, variable.static_shape)  # type: ignore[type-var]
         assignments.append(variable.assign(source, read_value=False))
     return group(*assignments), feeds
 

@@ -1,20 +1,37 @@
 """Names that other namespaces have too."""
 
+from __future__ import annotations
+
+from typing import Any
+
 from ..... import argsort, is_tensor, sort
+from ..... import train as _train
 from .....dispatch import graph_of
-from ... import structures, train
-from ...layers.arguments import known_truth, smart_cond
+from .....train import create_global_step, get_global_step, get_or_create_global_step
+from ... import structures as nest
+from ...layers.arguments import smart_cond, smart_constant_value
+from ...train import init_from_checkpoint
 
-__all__ = ["argsort", "is_tensor", "smart_cond", "sort"]
+__all__ = [
+    "argsort",
+    "create_global_step",
+    "get_global_step",
+    "get_or_create_global_step",
+    "init_from_checkpoint",
+    "is_tensor",
+    "nest",
+    "smart_cond",
+    "smart_constant_value",
+    "sort",
+]
 
-nest = structures
-create_global_step = train.create_global_step
-get_global_step = train.get_global_step
-get_or_create_global_step = train.get_or_create_global_step
-init_from_checkpoint = train.init_from_checkpoint
-list_variables = train.list_variables
-load_checkpoint = train.load_checkpoint
-smart_constant_value = known_truth
+
+def list_variables(checkpoint_dir: str) -> list[tuple[str, list[int]]]:
+    return _train.list_variables(checkpoint_dir)
+
+
+def load_checkpoint(filepattern: str) -> Any:
+    return _train.load_checkpoint(filepattern)
 
 
 def get_name_scope() -> str:

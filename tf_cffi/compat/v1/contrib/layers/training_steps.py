@@ -13,7 +13,7 @@ from .....core.graph.graph import GraphKeys
 from .....core.operands.operand import Operand
 from .....core.operands.target import TensorLike
 from .....dispatch import convert, graph_of
-from .....train import Optimizer
+from .....train import Optimizer, get_global_step
 from .....variables import Variable
 from ... import summary, train
 
@@ -89,7 +89,7 @@ def optimize_loss(
     increment_global_step: bool = True,
 ) -> Operand:
     """The loss, whose evaluation also runs `update_ops`, by default `UPDATE_OPS`, and updates the variables."""
-    loss, step = convert(loss), train.get_global_step() if global_step is None else global_step
+    loss, step = convert(loss), get_global_step() if global_step is None else global_step
     summaries = ["loss", "learning_rate", "global_gradient_norm"] if summaries is None else summaries
     if unknown := set(summaries) - set(OPTIMIZER_SUMMARIES):
         raise ValueError(f"summaries must be among {OPTIMIZER_SUMMARIES}, not {sorted(unknown)}")

@@ -99,7 +99,7 @@ def _convolution(name: str, default_scope: str, *kinds: type[layers.Layer]) -> C
                 **_bias(normalizer_fn, biases_initializer, biases_regularizer),
                 **model.placement,
             }
-            layer = kind(num_outputs, kernel_size, stride, padding, format_named(data_format), **options)  # type: ignore[call-arg,arg-type,misc]
+            layer = kind(num_outputs, kernel_size, stride, padding, format_named(data_format), **options)  # type: ignore[call-arg,arg-type]
             return model.output(layer(x), activation_fn, normalizer_fn, normalizer_params)
 
     return _presented(convolve, name, *["conv_dims"] * (len(kinds) == 1))
@@ -168,7 +168,13 @@ def separable_convolution2d(
         x, bias = convert(inputs), _bias(normalizer_fn, biases_initializer, biases_regularizer)
         if num_outputs is not None:
             x = layers.SeparableConv2D(
-                *(num_outputs, kernel_size, stride, padding, format_named(data_format), rate, depth_multiplier),
+                num_outputs,
+                kernel_size,
+                stride,
+                padding,
+                format_named(data_format),
+                rate,
+                depth_multiplier,
                 depthwise_initializer=weights_initializer,
                 pointwise_initializer=weights_initializer if pointwise_initializer is None else pointwise_initializer,
                 depthwise_regularizer=weights_regularizer,

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from .....core.session.session import Session
+from .....train import get_global_step
 from ... import summary, train
 
 _Feeds: TypeAlias = Mapping[Any, object] | None
@@ -62,7 +63,7 @@ def evaluation_loop(
     paths = checkpoint_dir
     if not isinstance(paths, Iterator):
         paths = train.checkpoints_iterator(paths, eval_interval_secs, timeout, timeout_fn)
-    summaries, step = summary.merge_all() if isinstance(summary_op, int) else summary_op, train.get_global_step()
+    summaries, step = summary.merge_all() if isinstance(summary_op, int) else summary_op, get_global_step()
     scaffold = train.Scaffold(
         init_op=initial_op,
         init_feed_dict=initial_op_feed_dict,

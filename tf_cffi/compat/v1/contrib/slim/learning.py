@@ -14,7 +14,7 @@ from .....core.operands.operand import Operand
 from .....core.operands.target import TensorLike
 from .....core.session.session import Session
 from .....dispatch import graph_of
-from .....train import Optimizer
+from .....train import Optimizer, get_or_create_global_step
 from .....variables import Variable
 from ... import train as _train
 from ..layers import training_steps
@@ -46,7 +46,7 @@ def create_train_op(
 ) -> Operand:
     """The loss, whose evaluation also runs `update_ops`, by default `UPDATE_OPS`, and updates the variables."""
     graph = graph_of(total_loss)
-    step = _train.get_or_create_global_step() if isinstance(global_step, int) else global_step
+    step = get_or_create_global_step() if isinstance(global_step, int) else global_step
     loss = after(total_loss, graph.get_collection(GraphKeys.UPDATE_OPS) if update_ops is None else update_ops)
     pairs = multiply_gradients(
         optimizer.compute_gradients(loss, variables_to_train, gate_gradients), gradient_multipliers or {}
@@ -118,7 +118,7 @@ def train(
     if number_of_steps is not None and number_of_steps <= 0:
         raise ValueError(f"number_of_steps must be positive or None, not {number_of_steps}")
     with (graph or graph_of(train_op)).as_default():
-        step = _train.get_or_create_global_step() if global_step is None else global_step
+        step = get_or_create_global_step() if global_step is None else global_step
         if isinstance(train_step_kwargs, int):
             train_step_kwargs = {"should_stop": step >= number_of_steps if number_of_steps else ops.identity(False)}
             if log_every_n_steps > 0:

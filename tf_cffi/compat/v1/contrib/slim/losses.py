@@ -36,7 +36,7 @@ def compute_weighted_loss(losses: TensorLike, weights: TensorLike = 1.0, scope: 
     losses = convert(losses)
     weights = convert(weights, near=(losses,))
     rank, given = len(losses.static_shape or ()), weights.static_shape or ()
-    if len(given) > 1 and given[-1] == 1:
+    if len(given) > 1 and given[-1:] == (1,):
         weights = ops.squeeze(weights, [-1])
     for _ in range(rank - len(weights.static_shape or ()) if given else 0):
         weights = ops.expand_dims(weights, -1)

@@ -16,7 +16,7 @@ from ...framework import add_arg_scope, arg_scope
 from ...layers import utils
 
 Outputs: TypeAlias = tuple[Operand, dict[str, Operand]]  # the last one, and all by the names of their scopes
-UNITS = {50: (3, 4, 6, 3), 101: (3, 4, 23, 3), 152: (3, 8, 36, 3), 200: (3, 24, 36, 3)}
+UNITS: Mapping[int, Sequence[int]] = {50: (3, 4, 6, 3), 101: (3, 4, 23, 3), 152: (3, 8, 36, 3), 200: (3, 24, 36, 3)}
 
 
 class Block(NamedTuple):

@@ -41,7 +41,7 @@ def _vgg(name: str, depths: Sequence[int]) -> Callable[..., tuple[Operand, dict[
                     x = repeat(x, depth, conv2d, min(32 << stage, 512), 3, scope=f"conv{stage}")
                     x = max_pool2d(x, 2, scope=f"pool{stage}")
                 for stage, window in ((6, {"kernel_size": 7, "padding": "VALID"}), (7, {"kernel_size": 1})):
-                    x = conv2d(x, 4096, **window, scope=f"fc{stage}")  # type: ignore[arg-type]
+                    x = conv2d(x, 4096, **window, scope=f"fc{stage}")
                     x = dropout(x, dropout_keep_prob, is_training=is_training, scope=f"dropout{stage}")
                 x = conv2d(x, num_classes, 1, activation_fn=None, normalizer_fn=None, scope="fc8")
             end_points = utils.convert_collection_to_dict(ends)
