@@ -55,6 +55,15 @@ def metrics(tf):
         return empty, updated, session.run(values), variables, len(tf.get_collection("updates"))
 
 
+def metrics_of_unknown_rank(tf):
+    values, weights = tf.placeholder(tf.float32), tf.placeholder(tf.float32)
+    _, update = tf.metrics.mean(values, weights)
+    with tf.Session() as session:
+        session.run(tf.local_variables_initializer())
+        shapes = [(), (3,), (3, 1), (3, 3, 1)]
+        return [session.run(update, {values: _floats(0, 3, 3), weights: _floats(1, *shape)}) for shape in shapes]
+
+
 def distributions(tf):
     d, a, b = tf.distributions, tf.constant(_floats(0, 2, 3)), tf.constant(_floats(1, 3))
     shared = "sample log_prob prob entropy "

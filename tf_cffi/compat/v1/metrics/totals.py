@@ -32,7 +32,10 @@ def weights_for(values: Operand, weights: TensorLike, dtype: dtypes.DType = dtyp
     """A weight for each value. The weights may have a last axis of length 1 too many, or lack the last axis."""
     with beside(values):
         weights = squeezed_to(cast(1 if weights is None else weights, dtype), values, 0)
-    if weights.static_shape and len(weights.static_shape) + 1 == len(values.static_shape or ()):
+    if weights.static_shape is None or (weights.static_shape and values.static_shape is None):
+        lacks_axis = cast(ops.equal(ops.rank(weights) + 1, ops.rank(values)), dtypes.int32)
+        weights = ops.reshape(weights, ops.concat_v2([ops.shape(weights), ops.fill([lacks_axis], 1)], 0))
+    elif weights.static_shape and len(weights.static_shape) + 1 == len(values.static_shape or ()):
         weights = ops.expand_dims(weights, -1)
     return spread_weights(weights, values)
 
