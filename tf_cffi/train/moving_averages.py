@@ -71,10 +71,10 @@ class ExponentialMovingAverage:
         with outside_blocks(outermost(value.target)):
             with variable_scope(None, f"{value.op.name}/{self.name}", auxiliary_name_scope=False) as scope:
                 zeros = np.zeros(shape, value.dtype.numpy) if shapes.is_known(shape) else ops.zeros_like(value)
-            shadow = self._shadows[value] = Variable(zeros, False, validate_shape=False, name=scope.name)
+            shadow = self._shadows[value] = Variable(zeros, False, validate_shape=False, name=scope.name, shape=shape)
             if self._zero_debias:
                 stem = get_variable_scope().full_name(shadow.op.name)
-                biased = Variable(zeros, False, validate_shape=False, name=f"{stem}/biased")
+                biased = Variable(zeros, False, validate_shape=False, name=f"{stem}/biased", shape=shape)
                 self._debiasing[value] = biased, Variable(0, False, name=f"{stem}/local_step", dtype=value.dtype)
 
     def _rate(self) -> Operand:

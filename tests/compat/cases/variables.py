@@ -249,3 +249,16 @@ def scopes_as_objects(tf):
     with block:
         tf.get_variable("c", [1])
     return _names(tf.global_variables())
+
+
+def averages_in_branches(tf):
+    training, average = tf.placeholder(tf.bool, []), tf.train.ExponentialMovingAverage(0.5)
+    mean = tf.reduce_mean([[1.0], [3.0]], 0)
+
+    def updated():
+        with tf.control_dependencies([average.apply([mean])]):
+            return tf.identity(mean)
+
+    used = tf.cond(training, updated, lambda: average.average(mean))
+    session = _started(tf)
+    return [session.run(used, {training: x}) for x in (True, False, True, False)], used.shape.as_list()
