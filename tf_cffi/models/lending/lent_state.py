@@ -147,6 +147,7 @@ class _LentVariable(_Resource):
             lambda: self._supplied(graph, 0, source.dtype, shape=source.static_shape),
             source.trainable,
             validate_shape=False,
+            shape=source.static_shape,
             name=as_op_name(source.op.name),
             constraint=source.constraint,
         )
