@@ -24,7 +24,7 @@ def test_a_program_gets_its_flags_its_siblings_and_its_exit_code(launch):
         tf.app.flags.DEFINE_integer(flag_name="steps", default_value=1, docstring="How many")
         tf.flags.DEFINE_string("log_dir", "logs", "absl has one too")
         FLAGS = tf.flags.FLAGS
-        print(FLAGS.steps, FLAGS.log_dir, sibling.VERSION)
+        print(FLAGS.flag_values_dict()["steps"], FLAGS.log_dir, sibling.VERSION)
         tf.logging.info("hidden")
         def main(argv):
             FLAGS.steps += 1

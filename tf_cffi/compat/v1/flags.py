@@ -21,7 +21,7 @@ class _SelfParsingFlags:
     """A view of absl's `FLAGS`. Arguments that are no flags are left to the program."""
 
     def __getattr__(self, name: str) -> Any:
-        if name in _absl.FLAGS and not _absl.FLAGS.is_parsed():
+        if not (name.endswith("__") or _absl.FLAGS.is_parsed()):
             self._parse_flags()
         return getattr(_absl.FLAGS, name)
 
