@@ -16,11 +16,11 @@ def function(
     experimental_relax_shapes: bool = False,
     experimental_compile: bool | None = None,
 ) -> Any:
-    return functions.function(
-        func,
-        input_signature,
-        bool(experimental_compile),
+    decorate = functions.function(
+        input_signature=input_signature,
+        jit_compile=bool(experimental_compile),
         autograph=autograph,
         reduce_retracing=experimental_relax_shapes,
         experimental_autograph_options=experimental_autograph_options,
     )
+    return decorate if func is None else decorate(func)

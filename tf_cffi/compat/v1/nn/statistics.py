@@ -29,12 +29,14 @@ def fused_batch_norm(
     """The normalized images, with the batch's mean and unbiased variance in training, or else the given ones."""
     if (mean is None) != is_training or (variance is None) != is_training:
         raise ValueError("fused_batch_norm takes a mean and a variance if, and only if, is_training is False")
-    statistics = ([], []) if is_training else (mean, variance)
+    if is_training:
+        mean = variance = []
     y, mean, variance, *_ = ops.fused_batch_norm_v3(
         x,
         scale,
         offset,
-        *statistics,
+        mean,
+        variance,
         epsilon=max(epsilon, _LEAST_EPSILON),
         data_format=data_format,
         is_training=is_training,

@@ -27,7 +27,8 @@ def NewCheckpointReader(filepattern: PathLike) -> reader.PinnedReader:
         raise errors.NotFoundError(str(error)) from None
 
 
-load_checkpoint = NewCheckpointReader
+def load_checkpoint(ckpt_dir_or_file: PathLike) -> reader.PinnedReader:
+    return NewCheckpointReader(ckpt_dir_or_file)
 
 
 def load_variable(ckpt_dir_or_file: PathLike, name: str) -> Any:

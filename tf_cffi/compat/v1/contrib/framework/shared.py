@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 from ..... import argsort, is_tensor, sort
@@ -10,20 +11,23 @@ from .....dispatch import graph_of
 from .....train import create_global_step, get_global_step, get_or_create_global_step
 from ... import structures as nest
 from ...layers.arguments import smart_cond, smart_constant_value
-from ...train import init_from_checkpoint
+from ...train import warm_starts
 
 __all__ = [
     "argsort",
     "create_global_step",
     "get_global_step",
     "get_or_create_global_step",
-    "init_from_checkpoint",
     "is_tensor",
     "nest",
     "smart_cond",
     "smart_constant_value",
     "sort",
 ]
+
+
+def init_from_checkpoint(checkpoint_dir: str, assignment_map: Mapping[str, Any]) -> None:
+    warm_starts.init_from_checkpoint(checkpoint_dir, assignment_map)
 
 
 def list_variables(checkpoint_dir: str) -> list[tuple[str, list[int]]]:
