@@ -23,14 +23,16 @@ with tf.Session() as session:
         loss = tf.reduce_sum(tf.cond(x[0] > 0, lambda: x * x, lambda: x), name="loss")
         tf.train.AdamOptimizer(0.05).minimize(loss)
         saver = tf.train.Saver()
+    if sys.argv[1] == "both":
+        saver = tf.train.import_meta_graph("model.meta")
     coordinator = tf.train.Coordinator()
     tf.train.start_queue_runners(session, coordinator)
     if sys.argv[1] == "save":
         session.run(tf.global_variables_initializer())
-        session.run(tf.get_collection("train_op"))
+        session.run(tf.get_collection("train_op")[0])
         saver.save(session, "./model")
     saver.restore(session, "./model")
-    session.run(tf.get_collection("train_op"))
+    session.run(tf.get_collection("train_op")[0])
     print("%.4f" % session.run("loss:0"))
     coordinator.request_stop()
     coordinator.join()
@@ -42,7 +44,8 @@ with tf.Session() as session:
 def test_training_goes_on_from_the_other_packages_files(tmp_path, order):
     (tmp_path / "exchange.py").write_text(EXCHANGE)
     writer, reader = [[TENSORFLOW_1], [sys.executable, "-m", "tf_cffi.compat.v1"]][::order]
-    runs = [*writer, "exchange.py", "save"], [*reader, "exchange.py", "rebuild"], [*reader, "exchange.py", "import"]
+    ways = ["rebuild", "import", *["both"] * (order == 1)]
+    runs = [[*writer, "exchange.py", "save"], *[[*reader, "exchange.py", way] for way in ways]]
     assert len({float(subprocess.check_output(command, cwd=tmp_path)) for command in runs}) == 1
 
 

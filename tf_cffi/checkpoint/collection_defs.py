@@ -17,7 +17,7 @@ from ..graphdef import inspection
 from ..graphdef.exporting import NodeAdder
 from ..variables import Variable
 
-_VARIABLE_COLLECTIONS = (
+VARIABLE_COLLECTIONS = (
     GraphKeys.GLOBAL_VARIABLES,
     GraphKeys.LOCAL_VARIABLES,
     GraphKeys.TRAINABLE_VARIABLES,
@@ -44,7 +44,7 @@ def import_collections(graph: Graph, collection_defs: Mapping[str, Message], pre
                     element = graph.as_graph_element(prefix + value)
                     is_handle = isinstance(element, Output) and element.op.type in traits.VARIABLES
                     items.append(Variable.from_handle(element, trainable=False) if is_handle else element)
-                elif kind == "bytes_list" and key in _VARIABLE_COLLECTIONS:
+                elif kind == "bytes_list" and key in VARIABLE_COLLECTIONS:
                     items.append(_variable(graph, protos.VariableDef.FromString(value), prefix))
                 else:
                     items.append(value)
@@ -75,7 +75,7 @@ def export_collections(meta_graph: Message, collections: Mapping[str, list[Any]]
             continue
         if key in _NAMING_COLLECTIONS:
             items = [item.to_proto().SerializeToString() if hasattr(item, "to_proto") else item for item in items]
-        if key in _VARIABLE_COLLECTIONS and _all_are(items, Variable):
+        if key in VARIABLE_COLLECTIONS and _all_are(items, Variable):
             meta_graph.collection_def[key].bytes_list.value.extend(described[item] for item in items)
         elif _all_are(items, Variable | Output | Operation):
             meta_graph.collection_def[key].node_list.value.extend(item.name for item in items)

@@ -358,12 +358,7 @@ def import_meta_graph(
     restore_collections_predicate: Callable[[str], bool] | None = None,
 ) -> Saver | None:
     """Adds a MetaGraphDef or `.meta` file to the default graph. Gives its Saver, or None if it has no variables."""
-    if isinstance(meta_graph_or_file, str | os.PathLike):
-        meta_graph = one_version(lambda _: read_meta_graph(local_path(meta_graph_or_file)))
-    else:
-        meta_graph = protos.coerce(protos.MetaGraphDef, meta_graph_or_file)
-    if not meta_graph.graph_def.node:
-        raise ValueError(f"{meta_graph_or_file!s:.200} is truncated, or is not a MetaGraphDef: it holds no graph")
+    meta_graph = as_meta_graph(meta_graph_or_file)
     with (graph or get_default_graph()).as_default() as graph:
         earlier = set(graph.get_collection(GraphKeys.GLOBAL_VARIABLES))
         prefix = add_meta_graph(
@@ -379,6 +374,16 @@ def import_meta_graph(
             if not item.is_slice and (variable := graph.variables.get(f"{item.node}:0")) is not None:
                 variable.checkpoint_name = item.key
         return Saver.from_proto(stored, prefix)
+
+
+def as_meta_graph(meta_graph_or_file: PathLike | Message) -> Message:
+    if isinstance(meta_graph_or_file, str | os.PathLike):
+        meta_graph = one_version(lambda _: read_meta_graph(local_path(meta_graph_or_file)))
+    else:
+        meta_graph = protos.coerce(protos.MetaGraphDef, meta_graph_or_file)
+    if not meta_graph.graph_def.node:
+        raise ValueError(f"{meta_graph_or_file!s:.200} is truncated, or is not a MetaGraphDef: it holds no graph")
+    return meta_graph
 
 
 def _renamed(saver_def: Message, rename: Callable[[str], str]) -> Message:

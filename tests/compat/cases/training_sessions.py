@@ -109,3 +109,21 @@ def the_state_file_is_rewritten(tf):
         paths = [saver.save(session, "run/model", step) for step in (1, 2)]
     tf.train.update_checkpoint_state("run", paths[0], paths[1:])
     return paths, tf.train.latest_checkpoint("run"), tf.train.write_graph(session.graph, "a/b", "graph.pb", False)
+
+
+def a_graph_is_imported_over_its_own_names(tf):
+    weight, step = _model(tf)
+    with tf.Session() as session:
+        session.run(tf.global_variables_initializer())
+        session.run(step)
+        tf.add_to_collection("result", weight * tf.constant(3.0))
+        path = tf.train.Saver().save(session, "./model")
+    with tf.Graph().as_default(), tf.Session() as session:
+        weight = tf.get_variable("net/weight", [2])
+        tf.train.Saver()
+        tf.train.import_meta_graph(f"{path}.meta").restore(session, path)
+        rebuilt = session.run(weight)
+    with tf.Graph().as_default(), tf.Session() as session:
+        unrelated = [tf.constant(5.0), tf.constant(6.0)]
+        tf.train.import_meta_graph(f"{path}.meta").restore(session, path)
+        return rebuilt, session.run([unrelated, tf.get_collection("result")])

@@ -14,6 +14,7 @@ from ....core.native.paths import PathLike
 from ....core.native.protos import Message
 from ....core.operands.target import TensorLike
 from ....train import meta_graphs, saver
+from .name_clashes import beside_present_ops
 
 
 def _unwrapped(session: Any) -> Any:
@@ -75,7 +76,10 @@ def import_meta_graph(
     meta_graph_or_file: PathLike | Message, clear_devices: bool = False, import_scope: str | None = None, **kwargs: Any
 ) -> Saver | None:
     with (kwargs.get("graph") or get_default_graph()).as_default() as graph:
-        found = saver.import_meta_graph(meta_graph_or_file, clear_devices, import_scope, **kwargs)
+        meta_graph = saver.as_meta_graph(meta_graph_or_file)
+        if not import_scope:
+            meta_graph = beside_present_ops(meta_graph, graph)
+        found = saver.import_meta_graph(meta_graph, clear_devices, import_scope, **kwargs)
         if runners := graph.collections.get(GraphKeys.QUEUE_RUNNERS):
             from .queue_runner import QueueRunner
 
