@@ -1,5 +1,7 @@
 """Cells, the functions that run them, and the losses of sequences."""
 
+import copy
+
 import numpy as np
 
 _LENGTHS = [3, 0, 1]
@@ -107,6 +109,18 @@ def own_cells(tf):
     old = tf.nn.dynamic_rnn(Old(), (x, x + 1), _LENGTHS, dtype=tf.float32)
     unrolled = tf.nn.static_rnn(Old(), [(step, step) for step in tf.unstack(x, 4, 1)], dtype=tf.float32, scope="s")
     return _trained(tf, [old, unrolled, tf.nn.dynamic_rnn(doubled, x, dtype=tf.float32)])
+
+
+def shapes_as_sizes(tf):
+    class Images(tf.nn.rnn_cell.RNNCell):
+        state_size, output_size = tf.TensorShape([2, 1]), tf.TensorShape([1, 2])
+
+        def call(self, inputs, state):
+            state = state + tf.layers.dense(inputs, 2, tf.tanh)[..., None]
+            return tf.transpose(state, [0, 2, 1]), state
+
+    cell = tf.nn.rnn_cell.DropoutWrapper(Images(), output_keep_prob=tf.placeholder_with_default(1.0, []))
+    return _dynamic(tf, [cell, copy.deepcopy(cell)], sequence_length=_LENGTHS)
 
 
 def sharing_and_reuse(tf):

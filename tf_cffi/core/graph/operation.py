@@ -220,6 +220,10 @@ class Output(Operand):
             raise ValueError(f"{op.name!r} has {len(op.outputs)} outputs, so there is no output {index}")
         return op.outputs[index]
 
+    def __deepcopy__(self, memo: object) -> Output:
+        """A copy of an object that holds an edge, such as a recurrent cell, still belongs to the same graph."""
+        return self
+
     @staticmethod
     def _make(op: Operation, index: int, dtype: DType) -> Output:
         self = object.__new__(Output)

@@ -6,18 +6,19 @@ from collections.abc import Sequence
 from typing import Any
 
 from .... import ops
+from ....api import nest
 from ....api.assertions import checked
 from ....api.variable_scopes import variable_scope
 from ....control.loops import while_loop
 from ....control.tensor_arrays import TensorArray
-from ....core import dtypes, nest, shapes
+from ....core import dtypes, shapes
 from ....core.dtypes import DTypeLike
 from ....core.operands import scopes
 from ....core.operands.operand import Operand
 from ....core.operands.target import TensorLike
 from ....dispatch import convert
 from .rnn_cell import sweeps
-from .rnn_cell.base import Nested, RNNCell, Scope, assert_like_rnncell, can_sweep, size_of, zeros_for
+from .rnn_cell.base import Nested, RNNCell, Scope, assert_like_rnncell, can_sweep, paired, size_of, zeros_for
 
 
 def _known(size: int | Operand) -> int | None:
@@ -63,17 +64,18 @@ def _first_state(cell: RNNCell, initial_state: Nested, batch: int | Operand, dty
 
 def _held_back(is_over: Operand, old: Nested, new: Nested) -> Nested:
     """The old state of the sequences that are over, and the new one of the others."""
-    pairs = zip(nest.flatten_like(new, old, "A cell's old and new states"), nest.flatten(new), strict=True)
-    return nest.pack(
+    return nest.pack_sequence_as(
         new,
         [
             after if isinstance(after, TensorArray) or after.static_shape == () else ops.select(is_over, before, after)
-            for before, after in pairs
+            for before, after in paired(old, new)
         ],
     )
 
 
-def _in_a_loop(cell: RNNCell, inputs: Nested, state: Nested, plan: sweeps.Sweep, dtype: DTypeLike | None) -> tuple[Any, Any]:
+def _in_a_loop(
+    cell: RNNCell, inputs: Nested, state: Nested, plan: sweeps.Sweep, dtype: DTypeLike | None
+) -> tuple[Any, Any]:
     sources = [TensorArray(x.dtype, plan.steps).unstack(x) for x in nest.flatten(inputs)]
     if dtype is None:
         found = {convert(part).dtype for part in nest.flatten(state) if not isinstance(part, TensorArray)}
@@ -83,10 +85,10 @@ def _in_a_loop(cell: RNNCell, inputs: Nested, state: Nested, plan: sweeps.Sweep,
     arrays = [TensorArray(dtype, plan.steps) for _ in nest.flatten(cell.output_size)]
 
     def body(time: Operand, arrays: list[TensorArray], old: Nested) -> tuple[object, ...]:
-        output, new = cell(nest.pack(inputs, [source.read(time) for source in sources]), old)
+        output, new = cell(nest.pack_sequence_as(inputs, [source.read(time) for source in sources]), old)
         if plan.lengths is not None:
             new = _held_back(time >= plan.lengths, old, new)
-        for before, after in zip(nest.flatten(old), nest.flatten_like(old, new, "A cell's states"), strict=True):
+        for before, after in paired(old, new):
             if isinstance(after, Operand) and shapes.compatible(before.static_shape, after.static_shape):
                 after.set_shape(before.static_shape)
         written = []
@@ -101,7 +103,7 @@ def _in_a_loop(cell: RNNCell, inputs: Nested, state: Nested, plan: sweeps.Sweep,
     )
     stacks = [array.stack() for array in arrays]  # without any step, they do not know the size of the batch
     outputs = [ops.reshape(x, [plan.steps, plan.batch, *_row_sizes(x)]) for x in stacks]
-    return nest.pack(cell.output_size, outputs), state
+    return nest.pack_sequence_as(cell.output_size, outputs), state
 
 
 def _in_a_sweep(cell: RNNCell, inputs: Operand, state: Nested, plan: sweeps.Sweep) -> tuple[Operand, Nested]:
@@ -143,7 +145,7 @@ def dynamic_rnn(
         if can_sweep(cell) and not nest.is_nested(inputs) and _rank(leaves[0]) == 3 and _known(total) != 0:
             outputs, state = _in_a_sweep(cell, leaves[0], state, plan)
         else:
-            outputs, state = _in_a_loop(cell, nest.pack(inputs, leaves), state, plan, dtype)
+            outputs, state = _in_a_loop(cell, nest.pack_sequence_as(inputs, leaves), state, plan, dtype)
 
         def finished(x: Operand) -> Operand:
             rank = _rank(x)
@@ -227,7 +229,7 @@ def _reversed_list(values: Sequence[Nested], sequence_length: TensorLike) -> lis
         return list(reversed(values))
     stacks = [ops.pack(same) for same in zip(*map(nest.flatten, values), strict=True)]
     columns = [ops.unpack(stack, len(values)) for stack in _reversed(stacks, sequence_length, 0)]
-    return [nest.pack(values[0], parts) for parts in zip(*columns, strict=True)]
+    return [nest.pack_sequence_as(values[0], parts) for parts in zip(*columns, strict=True)]
 
 
 def static_bidirectional_rnn(
@@ -248,4 +250,4 @@ def static_bidirectional_rnn(
             inputs = _reversed_list(inputs, sequence_length)
             backward, state_bw = static_rnn(cell_bw, inputs, initial_state_bw, dtype, sequence_length, inner)
     pairs = zip(nest.flatten(forward), nest.flatten(_reversed_list(backward, sequence_length)), strict=True)
-    return nest.pack(forward, [ops.concat_v2(pair, -1) for pair in pairs]), state_fw, state_bw
+    return nest.pack_sequence_as(forward, [ops.concat_v2(pair, -1) for pair in pairs]), state_fw, state_bw

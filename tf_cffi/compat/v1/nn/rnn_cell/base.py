@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from ..... import ops
+from .....api import nest
 from .....api.variable_scopes import VariableScope, get_variable_scope, variable_scope
-from .....core import dtypes, nest, shapes
+from .....core import dtypes, shapes
 from .....core.dtypes import DType, DTypeLike
 from .....core.operands.operand import Operand
 from .....core.operands.target import TensorLike
@@ -86,9 +87,7 @@ class RNNCell(Layer):
 class LayerRNNCell(RNNCell):
     """A cell that makes its variables in `build`."""
 
-    def __call__(
-        self, inputs: Nested, state: Nested, scope: Scope = None, *args: Any, **kwargs: Any
-    ) -> Any:
+    def __call__(self, inputs: Nested, state: Nested, scope: Scope = None, *args: Any, **kwargs: Any) -> Any:
         return Layer.__call__(self, inputs, state, *args, scope=scope, **kwargs)
 
 
@@ -104,6 +103,12 @@ def assert_like_rnncell(cell_name: str, cell: object) -> None:
         raise TypeError(f"The argument {cell_name!r} is not an RNNCell: {cell!r} has no {lacks}")
 
 
+def paired(first: Nested, second: Nested) -> Iterator[tuple[Any, Any]]:
+    """The leaves of two structures that have to be alike, though a list may stand for a tuple."""
+    nest.assert_same_structure(first, second, check_types=False)
+    return zip(nest.flatten(first), nest.flatten(second), strict=True)
+
+
 def size_of(x: Operand, axis: int) -> int | Operand:
     known = None if x.static_shape is None else x.static_shape[axis]
     return ops.shape(x)[axis] if known is None else known
@@ -115,7 +120,7 @@ def zeros_for(batch_size: TensorLike, size: TensorLike | TensorShape, dtype: DTy
     if isinstance(size, Operand):
         row = ops.reshape(size, [-1])
     else:
-        row = convert(np.array(shapes.as_shape(size) if isinstance(size, TensorShape) else [size], np.int32))
+        row = convert(np.array(shapes.as_shape(size) if isinstance(size, shapes.CheckedShape) else [size], np.int32))
     zero = convert(np.zeros((), dtype.numpy), dtype)
     zeros = ops.fill(ops.concat_v2([ops.reshape(batch, [1]), row], 0), zero, "zeros")
     count, rest = constant_value(batch), constant_value(row)

@@ -8,14 +8,14 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from ..... import nn, ops, random
+from .....api import nest
 from .....api.variable_scopes import variable_scope
 from .....control.tensor_arrays import TensorArray
-from .....core import nest
 from .....core.dtypes import DTypeLike
 from .....core.operands.operand import Operand
 from .....core.operands.target import TensorLike
 from .....dispatch import convert, graph_of, peek_constant
-from .base import LSTMStateTuple, Nested, RNNCell, Scope, assert_like_rnncell, can_sweep, zeros_for
+from .base import LSTMStateTuple, Nested, RNNCell, Scope, assert_like_rnncell, can_sweep, paired, zeros_for
 
 
 class MultiRNNCell(RNNCell):
@@ -95,7 +95,7 @@ def _chosen(state: Nested, visitor: Callable[[Nested], Nested]) -> Iterator[bool
     if not nest.is_nested(state):
         yield bool(verdict)
         return
-    parts = list(state.values() if isinstance(state, dict) else state)
+    parts = [state[key] for key in sorted(state)] if isinstance(state, dict) else state
     verdicts = nest.flatten(verdict) if nest.is_nested(verdict) else [verdict] * len(parts)
     for part, goes_on in zip(parts, verdicts, strict=True):
         yield from _chosen(part, visitor) if goes_on else [False] * len(nest.flatten(part))
@@ -163,7 +163,7 @@ class DropoutWrapper(Wrapper):
                 leaves[index] = value / keep * ops.floor(self._noise[role][index] + keep)
             else:
                 leaves[index] = nn.dropout(value, keep, seed=self._seed_for(role, index))
-        return nest.pack(values, leaves)
+        return nest.pack_sequence_as(values, leaves)
 
     def __call__(self, inputs: Nested, state: Nested, scope: Scope = None) -> Any:
         output, state = self._cell(self._drop("input", inputs), state, scope=scope)
@@ -171,8 +171,7 @@ class DropoutWrapper(Wrapper):
 
 
 def _sums(inputs: Nested, outputs: Nested) -> Nested:
-    pairs = zip(nest.flatten(inputs), nest.flatten_like(inputs, outputs, "A cell's inputs and outputs"), strict=True)
-    return nest.pack(inputs, [ops.add_n([given, made]) for given, made in pairs])
+    return nest.pack_sequence_as(inputs, [ops.add_n([given, made]) for given, made in paired(inputs, outputs)])
 
 
 class ResidualWrapper(Wrapper):
