@@ -24,9 +24,11 @@ def _trained(tf, results):
         loss += tf.reduce_sum(flat * tf.cos(tf.cast(tf.range(tf.size(flat)) + index, leaf.dtype)))
     variables = tf.trainable_variables()
     step = tf.train.GradientDescentOptimizer(0.003).minimize(loss)
-    weights = [
-        tf.assign(v, random.uniform(-0.5, 0.5, v.shape.as_list()).astype(v.dtype.as_numpy_dtype)) for v in variables
-    ]
+    weights = []
+    for v in variables:
+        shape = v.shape.as_list()
+        limit = 0.1 if max(shape, default=0) > 100 else 0.5  # or a wide cell magnifies every rounding
+        weights.append(tf.assign(v, random.uniform(-limit, limit, shape).astype(v.dtype.as_numpy_dtype)))
     with tf.Session() as session:
         session.run(weights)
         losses = [session.run([loss, step])[0] for _ in range(3)]

@@ -9,7 +9,6 @@ import gc
 import os
 import runpy
 import sys
-import threading
 from pathlib import Path
 from types import ModuleType, TracebackType
 
@@ -18,12 +17,9 @@ _LAUNCHER = sys.modules[__name__]
 
 def _start_up() -> None:
     gc.disable()  # what the imports make lasts as long as the process, so no collection has to look at it
-    from ...core.native.bindings import lib
+    from ...core.native.bindings import register_ops_in_background
 
-    # The first graph fills TensorFlow's registry of ops, which another core can do while Python imports.
-    first_graph = threading.Thread(target=lambda: lib.TF_DeleteGraph(lib.TF_NewGraph()))
-    first_graph.start()
-    os.register_at_fork(before=first_graph.join)
+    register_ops_in_background()
     from .aliasing import install
 
     install()

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import functools
+import os
+import threading
 from collections.abc import Callable
 from types import FunctionType
 from typing import Any, TypeAlias
@@ -80,6 +82,13 @@ def uses_onednn() -> bool:
         return bool(ctypes.CFUNCTYPE(ctypes.c_bool)(("_ZN10tensorflow12IsMKLEnabledEv", ctypes.CDLL(LIBRARY_PATH)))())
     except AttributeError:  # a build without it
         return False
+
+
+def register_ops_in_background() -> None:
+    """The first graph fills TensorFlow's registry of ops, which another core can do while Python imports."""
+    first_graph = threading.Thread(target=lambda: lib.TF_DeleteGraph(lib.TF_NewGraph()))
+    first_graph.start()
+    os.register_at_fork(before=first_graph.join)
 
 
 def new_status() -> Pointer:
