@@ -2,6 +2,7 @@
 
 import ast
 import importlib
+import inspect
 import operator
 import shutil
 
@@ -21,7 +22,10 @@ def test_every_name_of_a_stub_is_exported_and_kept_after_its_first_use(stub):
     # Type checkers need the `as`, and the loader ignores what follows it.
     assert [alias.name for alias in aliases if alias.asname != alias.name] == []
     namespace = importlib.import_module(".".join(stub.parent.parts))
-    assert dir(namespace) == namespace.__all__ == sorted(alias.name for alias in aliases)
+    bases = [base for name, base in vars(namespace).items() if name[0] == "_" and inspect.ismodule(base)]
+    inherited = [name for base in bases for name in getattr(base, "__all__", ())]
+    assert dir(namespace) == namespace.__all__ == sorted({*inherited, *[alias.name for alias in aliases]})
+    assert len({alias.name for alias in aliases}) == len(aliases)
     for name in namespace.__all__:
         assert getattr(namespace, name) is vars(namespace)[name]
 
@@ -57,8 +61,9 @@ def test_namespaces_share_their_functions():
         ("train.Checkpoint", "`tf.train.Saver`"),
         ("math.bessel_j0", None),
         ("matrix_inverse", "Use `tf.linalg.inv`"),
-        ("strings.to_hash_bucket_strong", "`tf.ops.string_to_hash_bucket_strong`, whose arguments and defaults may"),
-        ("image.ssim_multiscale", "Build it from the ops"),
+        ("strings.to_hash_bucket_strong", "`tf_cffi.compat.v1.strings.to_hash_bucket_strong`"),
+        ("strings.ngrams", "`tf.ops.string_n_grams`, whose arguments and defaults may"),
+        ("image.stateless_random_hue", "Build it from the ops"),
     ],
 )
 def test_a_missing_name_says_whether_the_official_package_has_it_and_what_to_use(name, advice):
