@@ -13,6 +13,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from subprocess import DEVNULL, PIPE
 
 PROGRAMS = str(Path(__file__).with_name("tensorflow1_programs.py"))
 START_UP = "start to 1,000 dense steps"
@@ -29,12 +30,12 @@ def whole_run(command: Sequence[str]) -> float:
 
 @contextlib.contextmanager
 def step_timer(command: Sequence[str]) -> Iterator[Callable[[str], float]]:
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen([*command, PROGRAMS, "steps"], text=True, **pipes) as process:
+    with subprocess.Popen([*command, PROGRAMS, "steps"], stdin=PIPE, stdout=PIPE, stderr=DEVNULL, text=True) as process:
 
         def measure(name: str) -> float:
+            assert process.stdout
             print(name, file=process.stdin, flush=True)
-            return float(process.stdout.readline() or sys.exit(f"{name} failed in {process.args}"))
+            return float(process.stdout.readline() or sys.exit(f"{name} failed in {command}"))
 
         yield measure
 

@@ -3,20 +3,23 @@
 `dense` trains a small model and ends. `steps` answers each name on its standard input with the seconds of one step.
 """
 
+from __future__ import annotations
+
 import functools
 import statistics
 import sys
 import time
+from typing import Any, Callable  # noqa: UP035
 
 import numpy as np
 import tensorflow as tf
 
+Step = Callable[[], object]
 SIZES = {"small": (20, 16, 16, 32), "medium": (28, 64, 32, 128), "large": (35, 20, 512, 512)}  # time, batch, in, out
 RANDOM = np.random.RandomState(0)
 
 
-def classifier(features, x, shape):
-    """Gives a function that does a training step."""
+def classifier(features: Any, x: Any, shape: list[int]) -> Step:
     labels = tf.placeholder(tf.int32, [None])
     loss = tf.nn.sparse_softmax_cross_entropy_with_logits(labels=labels, logits=tf.layers.dense(features, 10))
     step = tf.train.AdamOptimizer().minimize(tf.reduce_mean(loss))
@@ -26,19 +29,19 @@ def classifier(features, x, shape):
     return functools.partial(session.run, step, feeds)
 
 
-def dense():
+def dense() -> Step:
     x = tf.placeholder(tf.float32, [None, 20])
     return classifier(tf.layers.dense(x, 64, tf.nn.relu), x, [32, 20])
 
 
-def convolution():
+def convolution() -> Step:
     x = y = tf.placeholder(tf.float32, [None, 28, 28, 1])
     for filters in 16, 32:
         y = tf.layers.max_pooling2d(tf.layers.conv2d(y, filters, 3, activation=tf.nn.relu), 2, 2)
     return classifier(tf.layers.flatten(y), x, [32, 28, 28, 1])
 
 
-def dynamic_rnn(kind, size):
+def dynamic_rnn(kind: str, size: str) -> Step:
     """A `stack` has two LSTMs with dropout, and sequences of different lengths."""
     (steps, batch, width, units), cells, lengths = SIZES[size], tf.nn.rnn_cell, None
     x = tf.placeholder(tf.float32, [None, None, width])
@@ -52,16 +55,16 @@ def dynamic_rnn(kind, size):
 
 
 @functools.lru_cache(maxsize=1)
-def prepared(name):
+def prepared(name: str) -> Step:
     model, *arguments = name.split()
     with tf.Graph().as_default():
-        step = {"convolution": convolution, "dynamic_rnn": dynamic_rnn}[model](*arguments)
+        step = dynamic_rnn(*arguments) if model == "dynamic_rnn" else convolution()
     step()
     return step
 
 
-def median_time(step):
-    times = []
+def median_time(step: Step) -> float:
+    times: list[float] = []
     while len(times) < 2 or sum(times) < 0.2:
         start = time.perf_counter()
         step()

@@ -55,7 +55,8 @@ def small_cells_with_lengths(tf):
 
 
 def wide_cells_time_major(tf):
-    return _dynamic(tf, _standard(tf, 120)[:3], sequence_length=[9, 1, 2, 0], time_major=True)
+    lengths = tf.placeholder_with_default([9, 1, 2, 0], [None])
+    return _dynamic(tf, _standard(tf, 120)[:3], sequence_length=lengths, time_major=True)
 
 
 def options_of_lstms(tf):
