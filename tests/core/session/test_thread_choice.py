@@ -30,3 +30,8 @@ def test_it_notices_when_the_work_has_changed():
     thread_choice = ThreadChoice()
     assert places(thread_choice, 100, 1, 0.7)[-1]
     assert not any(places(thread_choice, 300, 1, 1.4)[-100:])
+
+
+def test_a_long_loop_is_still_tried_on_the_calling_thread():
+    assert places(ThreadChoice(has_loop=True), 100, 300, 200)[-1]
+    assert sum(places(ThreadChoice(has_loop=True), 100, 300, 600)) == 1

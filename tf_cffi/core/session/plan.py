@@ -133,6 +133,8 @@ class Plan:
             raise explained(connection.graph, error) from None
         if effects.only_reads_inputs(op_types) and not any(edge.dtype.is_opaque for edge in self.fetches):
             self._borrow_from = SMALL_BYTES
+        if not traits.LOOPS.isdisjoint(op_types):
+            self._thread_choices = collections.defaultdict(lambda: ThreadChoice(has_loop=True))
         self._may_write = effects.may_write_variables(op_types)
         self._reach = effects.variables_in_reach(ops) if self._may_write else None
         if self._may_write and may_be_small(ops, op_types, self.feeds):
