@@ -14,6 +14,8 @@ OPTIMIZERS = {
     "adagrad": lambda train, rate: train.AdagradOptimizer(rate),
     "rmsprop": lambda train, rate: train.RMSPropOptimizer(rate),
     "centered": lambda train, rate: train.RMSPropOptimizer(rate, 0.8, 0.5, 1e-6, centered=True),
+    "adadelta": lambda train, rate: train.AdadeltaOptimizer(rate, 0.9, 1e-3),
+    "ftrl": lambda train, rate: train.FtrlOptimizer(rate, l1_regularization_strength=0.01, beta=0.5),
     "adam": lambda train, rate: train.AdamOptimizer(rate),
     "adam with other settings": lambda train, rate: train.AdamOptimizer(lambda: rate, 0.7, 0.9, 1e-3),
 }

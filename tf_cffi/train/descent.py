@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from ..autodiff.sparse import IndexedSlices
+from ..core.dtypes import float32
 from ..core.operands.operand import Operand
 from ..variables import Variable
-from .hyperparameters import Setting
+from .hyperparameters import Setting, in_dtype
 from .optimizer import Numbers, Optimizer, Update, distinct_rows
 
 
@@ -130,6 +131,7 @@ class FtrlOptimizer(Optimizer):
         accum_name: str | None = None,
         linear_name: str | None = None,
         l2_shrinkage_regularization_strength: float = 0.0,
+        beta: float | None = None,
     ) -> None:
         strengths = {
             "l1_regularization_strength": l1_regularization_strength,
@@ -144,6 +146,7 @@ class FtrlOptimizer(Optimizer):
         settings = {"learning_rate": learning_rate, **strengths, "learning_rate_power": learning_rate_power}
         slots = {"accum": float(initial_accumulator_value), "linear": 0}
         super().__init__(use_locking, name, settings=settings, slots=slots)
+        self._beta = beta
         self._suffixes = {"accum": accum_name or name, "linear": linear_name or name}
 
     def _slot_suffix(self, slot_name: str) -> str:
@@ -151,4 +154,7 @@ class FtrlOptimizer(Optimizer):
 
     def _update(self, variable: Variable, gradient: Operand, numbers: Numbers) -> Update:
         form, parts = _form(gradient)
+        if self._beta:  # it is added to the root of "accum", which the kernel can do only as more of the L2 term
+            l2, rate = (in_dtype(numbers[key], float32) for key in ("l2_regularization_strength", "learning_rate"))
+            numbers = {**numbers, "l2_regularization_strength": in_dtype(l2 + self._beta / (2 * rate), variable.dtype)}
         return self._fused(f"{form}FtrlV2", variable, *parts, *numbers.values())
