@@ -193,6 +193,7 @@ def networks(tf):
     tf.nn.normalize_moments(*tf.nn.sufficient_statistics(x, [0], v))
     tf.nn.weighted_moments(x, [1], v * v)
     tf.nn.convolution(img, w, "SAME", [2, 2])
+    tf.nn.conv2d(img, w, [1, 4 / 2, 2, 1], "SAME")
     tf.nn.conv3d(img[None], w[None], [1, 1, 2, 2, 1], "SAME")
     tf.nn.conv3d_transpose(img[None], w[None], [1, 1, 4, 4, 2], [1, 1, 1, 1, 1])
     tf.nn.atrous_conv2d_transpose(img, w, [1, 4, 4, 2], 2, "SAME")

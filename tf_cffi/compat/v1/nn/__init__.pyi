@@ -32,6 +32,7 @@ from .windows import atrous_conv2d_transpose as atrous_conv2d_transpose
 from .windows import avg_pool as avg_pool
 from .windows import avg_pool2d as avg_pool2d
 from .windows import avg_pool_v2 as avg_pool_v2
+from .windows import conv2d as conv2d
 from .windows import conv2d_backprop_filter as conv2d_backprop_filter
 from .windows import conv2d_backprop_input as conv2d_backprop_input
 from .windows import conv3d as conv3d

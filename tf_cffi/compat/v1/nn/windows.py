@@ -40,6 +40,20 @@ def convolution(
     )
 
 
+def conv2d(
+    input: TensorLike,
+    filter: TensorLike = None,
+    strides: Any = None,
+    padding: Any = None,
+    use_cudnn_on_gpu: bool = True,
+    data_format: str = "NHWC",
+    dilations: Window | None = None,
+    name: str | None = None,
+    filters: TensorLike = None,
+) -> Operand:
+    return nn.conv2d(input, filter, whole(strides), padding, use_cudnn_on_gpu, data_format, dilations, name, filters)
+
+
 def conv3d(
     input: TensorLike,
     filter: TensorLike = None,

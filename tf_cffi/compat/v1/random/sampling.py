@@ -13,7 +13,9 @@ from ....core.dtypes import DTypeLike
 from ....core.operands.operand import Operand
 from ....core.operands.target import TensorLike
 from ....dispatch import target_of
+from .. import graph_seeds
 
+get_seed = graph_seeds.get_seed
 random_gamma = random.gamma
 
 
