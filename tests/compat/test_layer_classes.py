@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 import tf_cffi.compat.v1 as tf
@@ -92,3 +93,15 @@ assert (arg_scope, variables.variable, batch_norm) == (slim.arg_scope, slim.vari
 assert (layers.conv2d, utils, learning) == (slim.convolution2d, slim.utils, slim.learning)
 """
     subprocess.run([sys.executable, "-c", program], check=True, timeout=60)
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize("padding", ["valid", "same"])
+def test_a_strided_layer_with_one_tap_and_few_channels_has_a_gradient(padding):
+    pixels = np.random.RandomState(0).rand(3, 12, 10, 8).astype(np.float32)
+    with tf.Graph().as_default(), tf.Session() as session:
+        x = tf.placeholder(tf.float32, (None, 12, 10, 8))
+        [gradient] = tf.gradients(tf.layers.conv2d(x, 8, 1, 2, padding, use_bias=False), tf.trainable_variables())
+        assert "StridedSlice" in {source.op.type for source in gradient.op.inputs}  # oneDNN's own way corrupts memory
+        session.run(tf.global_variables_initializer())
+        assert session.run(gradient, {x: pixels})[0, 0, :, 0] == pytest.approx(pixels[:, ::2, ::2].sum((0, 1, 2)), 1e-5)

@@ -22,7 +22,12 @@ _MAX_QUICK_WIDTH = 14  # for wider filters, oneDNN's backprop kernels are up to 
 
 def _register_family(forward: str, for_input: str, for_filter: str, attr_names: tuple[str, ...]) -> None:
     def kernel(op_type: str, op: Step, *inputs: TensorLike) -> Operand:
-        result: Operand = apply(op_type, inputs, op.attrs(*attr_names))
+        attrs = op.attrs(*attr_names)
+        if op_type == for_filter and forward != "DepthwiseConv2dNative" and _skips_pixels(op):
+            # With few channels, oneDNN's kernel for this writes outside its buffer. So the pixels are picked first.
+            picked = inputs[0][tuple(slice(None, None, stride) for stride in op.get_attr("strides"))]
+            inputs, attrs = (picked, *inputs[1:]), {**attrs, "strides": [1] * len(op.get_attr("strides"))}
+        result: Operand = apply(op_type, inputs, attrs)
         return _zero_for_no_images(result, inputs[2]) if op_type == "DepthwiseConv2dNativeBackpropFilter" else result
 
     @RULES.register(forward)
@@ -100,6 +105,12 @@ def _suits_cpu_kernels(op: Step) -> bool:
         return False
     channels = x and x[1 if channels_first else 3]
     return channels is not None and channels == (filters and filters[2]) and max(op.get_attr("dilations")) == 1
+
+
+def _skips_pixels(op: Step) -> bool:
+    """Whether the filters have a single tap, and a stride."""
+    taps = (op.inputs[1].static_shape or ())[:-2]
+    return set(taps) == {1} and max(op.get_attr("strides")) > 1 and op.get_attr("padding") != b"EXPLICIT"
 
 
 def _is_pointwise(op: Step) -> bool:
