@@ -18,12 +18,13 @@ from ..errors import InvalidArgumentError
 from .branches import branch, scalar, unless_strict
 
 _Branch = Callable[[], Any]
+Pairs = Sequence[tuple[TensorLike, _Branch]] | Mapping[Operand, _Branch]
 _NONE_HOLDS = "No predicate of case holds, and there is no default:"
 _SEVERAL_HOLD = "At most one predicate of an exclusive case may hold:"
 
 
 def case(
-    pred_fn_pairs: Sequence[tuple[TensorLike, _Branch]] | Mapping[Operand, _Branch],
+    pred_fn_pairs: Pairs,
     default: _Branch | None = None,
     exclusive: bool = False,
     strict: bool = False,
@@ -35,6 +36,12 @@ def case(
     default, the last pair takes its place and may hold as well. Unless `strict` is set,
     a list of one result is unpacked.
     """
+    index, functions = chosen_branch(pred_fn_pairs, default, exclusive)
+    return unless_strict(branch(index, functions, name or "case"), strict)
+
+
+def chosen_branch(pred_fn_pairs: Pairs, default: _Branch | None, exclusive: bool) -> tuple[Operand, list[Any]]:
+    """The position of the function to run, and all the functions."""
     pairs = list(pred_fn_pairs.items() if isinstance(pred_fn_pairs, Mapping) else pred_fn_pairs)
     if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs):
         raise TypeError(f"case takes pairs of a predicate and a function, not {pred_fn_pairs!r:.300}")
@@ -45,8 +52,7 @@ def case(
     with target.as_default():
         predicates = [_predicate(predicate) for predicate, _ in pairs]
         first = _first_now if target is EAGER or not pairs else _first_in_run
-        index = first(predicates, default is not None, exclusive)
-        return unless_strict(branch(index, functions, name or "case"), strict)
+        return first(predicates, default is not None, exclusive), functions
 
 
 def _predicate(value: TensorLike) -> Operand:

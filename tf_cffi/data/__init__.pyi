@@ -6,6 +6,7 @@ from .files import TFRecordDataset as TFRecordDataset
 from .iterators import Iterator as Iterator
 from .iterators import make_initializable_iterator as make_initializable_iterator
 from .iterators import make_one_shot_iterator as make_one_shot_iterator
+from .options import Options as Options
 from .parsing import FixedLenFeature as FixedLenFeature
 from .parsing import parse_example as parse_example
 from .parsing import parse_single_example as parse_single_example

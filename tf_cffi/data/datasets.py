@@ -45,6 +45,7 @@ from .elements import (
     stored_input,
 )
 from .iterators import Iterator, make_initializable_iterator, make_one_shot_iterator
+from .options import Options
 from .parsing import FixedLenFeature, parse_example
 from .size_limits import AUTOTUNE, INFINITE_CARDINALITY, Late, integer
 from .states import state_function
@@ -336,7 +337,7 @@ class Dataset(Composite, Described):
         size: TensorLike,
         shift: TensorLike | None = None,
         stride: TensorLike = 1,
-        drop_remainder: bool = False,
+        drop_remainder: TensorLike = False,
         name: str | None = None,
     ) -> Dataset:
         """Datasets of `size` elements that are `stride` apart, one for each tensor of an element.
@@ -346,7 +347,7 @@ class Dataset(Composite, Described):
         counts = {"size": size, "shift": size if shift is None else shift, "stride": stride}
         inputs = [size_limits.at_most(integer(n, key, 1), size_limits.MAX_SKIPPED, key) for key, n in counts.items()]
         spec = nest.map_structure(DatasetSpec, self.element_spec)
-        return Dataset("WindowDataset", [self, *inputs, bool(drop_remainder)], spec)
+        return Dataset("WindowDataset", [self, *inputs, _flag(drop_remainder)], spec)
 
     def group_by_window(
         self,
@@ -496,7 +497,7 @@ class Dataset(Composite, Described):
     def batch(
         self,
         batch_size: TensorLike,
-        drop_remainder: bool = False,
+        drop_remainder: TensorLike = False,
         num_parallel_calls: TensorLike | None = None,
         deterministic: bool | None = None,
         name: str | None = None,
@@ -509,15 +510,15 @@ class Dataset(Composite, Described):
         spec = _batched(self.element_spec, size, drop_remainder)
         # Fused with a map, or to drop a remainder, the kernel reserves a full batch.
         source = self if size_limits.is_harmless(size) else self._unfused()
-        rows = size_limits.batch_size_for(self, size, drop_remainder) if drop_remainder else size
-        return Dataset("BatchDatasetV2", [source, rows, bool(drop_remainder)], spec)
+        rows = size if _flag(drop_remainder) is False else size_limits.batch_size_for(self, size, True)
+        return Dataset("BatchDatasetV2", [source, rows, _flag(drop_remainder)], spec)
 
     def padded_batch(
         self,
         batch_size: TensorLike,
         padded_shapes: Any = None,
         padding_values: Any = None,
-        drop_remainder: bool = False,
+        drop_remainder: TensorLike = False,
         name: str | None = None,
     ) -> Dataset:
         """As `batch`, after padding each tensor at the ends of its axes: by default with zeros, to the longest.
@@ -532,9 +533,16 @@ class Dataset(Composite, Described):
             map(padding.padding_value, *padding.for_each(self.element_spec, padding_values, "padding_values"))
         )
         spec = _batched(nest.pack(self.element_spec, padded), size, drop_remainder)
+        rows = size_limits.batch_size_for(self, size, _flag(drop_remainder) is not False)
         return Dataset(
             "PaddedBatchDatasetV2",
-            [self, size_limits.batch_size_for(self, size, drop_remainder), dims, values, bool(drop_remainder)],
+            [
+                self,
+                size_limits.batch_size_for(self, size, _flag(drop_remainder) is not False),
+                dims,
+                values,
+                _flag(drop_remainder),
+            ],
             spec,
         )
 
@@ -567,6 +575,12 @@ class Dataset(Composite, Described):
         """Prepares up to `buffer_size` elements ahead on another thread. With AUTOTUNE, TensorFlow picks how many."""
         size = integer(AUTOTUNE if buffer_size is None else buffer_size, "buffer_size", 0, AUTOTUNE)
         return Dataset("PrefetchDataset", [self, size], self.element_spec)
+
+    def with_options(self, options: Options, name: str | None = None) -> Dataset:
+        """The same dataset, since `Options` are hints that have no effect."""
+        if not isinstance(options, Options):
+            raise TypeError(f"with_options takes a data.Options, not {options!r:.200}")
+        return self
 
     def __iter__(self) -> Iterator:
         return Iterator(self, EAGER)
@@ -656,6 +670,12 @@ def _as_components(tensors: Any) -> Any:
     return map_components(component, tensors)
 
 
-def _batched(element_spec: Any, size: size_limits.Integer, drop_remainder: bool) -> Any:
-    rows: TensorLike = constant_value(size) if drop_remainder else None
+def _flag(value: TensorLike) -> bool | Operand:
+    """A Python bool, unless only a run can tell."""
+    known = constant_value(value) if isinstance(value, Output) else value
+    return value if isinstance(value, Output) and known is None else bool(known)
+
+
+def _batched(element_spec: Any, size: size_limits.Integer, drop_remainder: TensorLike) -> Any:
+    rows: TensorLike = constant_value(size) if _flag(drop_remainder) is True else None
     return nest.map_structure(lambda spec: spec.batched(rows), element_spec)

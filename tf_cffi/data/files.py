@@ -9,6 +9,7 @@ import numpy as np
 
 from .. import ops
 from ..core import dtypes
+from ..core.behaviour import Behaviour
 from ..core.graph.operation import Output
 from ..core.native.paths import local_path
 from ..core.operands.conversion import operands_in
@@ -28,7 +29,7 @@ def _local_file(name: str | bytes | os.PathLike[str]) -> bytes:
     path = local_path(name)
     if os.path.isdir(path):
         raise IsADirectoryError(f"{path} is a folder: give the files in it")
-    if not os.path.exists(path):
+    if not (os.path.exists(path) or Behaviour.is_v1):  # whose programs may name files that they never read
         raise FileNotFoundError(f"There is no file {path}")
     return os.fsencode(path)
 

@@ -31,7 +31,11 @@ def lazy(
     It also has those names of `bases` that the stub does not give another meaning.
     """
     load, _, own = lazy_loader.attach_stub(package, file)
-    known, inherited, refuse = frozenset(own), {name: base for base in bases for name in base.__all__}, missing(namespace)
+    known, inherited, refuse = (
+        frozenset(own),
+        {name: base for base in bases for name in base.__all__},
+        missing(namespace),
+    )
     names = sorted(known.union(inherited))
 
     def find(name: str) -> Any:

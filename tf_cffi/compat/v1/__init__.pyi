@@ -34,6 +34,7 @@ from .behaviour import TensorShape as TensorShape
 from .behaviour import disable_v2_behavior as disable_v2_behavior
 from .behaviour import disable_v2_tensorshape as disable_v2_tensorshape
 from .behaviour import enable_v2_tensorshape as enable_v2_tensorshape
+from .conditionals import case as case
 from .conditionals import cond as cond
 from .partitioners import create_partitioned_variables as create_partitioned_variables
 from .partitioners import fixed_size_partitioner as fixed_size_partitioner
@@ -240,6 +241,7 @@ from .plain_ops import tensor_scatter_add as tensor_scatter_add
 from .plain_ops import tensor_scatter_nd_add as tensor_scatter_nd_add
 from .plain_ops import tensor_scatter_nd_sub as tensor_scatter_nd_sub
 from .plain_ops import tensor_scatter_sub as tensor_scatter_sub
+from .python import pywrap_tensorflow as pywrap_tensorflow
 from .python_calls import numpy_function as numpy_function
 from .python_calls import py_func as py_func
 from .quantization import dequantize as dequantize
@@ -328,4 +330,3 @@ from .version import GRAPH_DEF_VERSION as GRAPH_DEF_VERSION
 from .version import GRAPH_DEF_VERSION_MIN_CONSUMER as GRAPH_DEF_VERSION_MIN_CONSUMER
 from .version import GRAPH_DEF_VERSION_MIN_PRODUCER as GRAPH_DEF_VERSION_MIN_PRODUCER
 from .version import VERSION as VERSION
-from .python import pywrap_tensorflow as pywrap_tensorflow

@@ -1,4 +1,3 @@
-from .versions import v1 as v1
 from .conversions import as_bytes as as_bytes
 from .conversions import as_str as as_str
 from .conversions import as_str_any as as_str_any
@@ -10,3 +9,4 @@ from .conversions import forward_compatible as forward_compatible
 from .conversions import integral_types as integral_types
 from .conversions import path_to_str as path_to_str
 from .conversions import real_types as real_types
+from .versions import v1 as v1
