@@ -56,12 +56,12 @@ prepare_tensorflow1() {
     local old=$prefix-oracle/bin/python
     test -x "$old" || "${MICROMAMBA:-micromamba}" create --quiet --yes --prefix "$prefix-oracle" \
         --override-channels --channel conda-forge python=3.7 pip
-    python=$old install tensorflow==1.15.5 'protobuf<3.21'
+    python=$old install tensorflow==1.15.5 'protobuf<3.21' scipy
     "$old" "$snapshot/tests/compat/oracle.py" --check
     make_venv "${PYTHON:-python3}"
-    install tensorflow tensorboard 'numpy<2.5' "${dependencies[@]}" hypothesis pytest pytest-timeout
+    install tensorflow scipy tensorboard 'numpy<2.5' "${dependencies[@]}" hypothesis pytest pytest-timeout
     export TF_CFFI_TEST_TENSORFLOW1=$old
-    tests=("$snapshot/tests/compat")
+    tests=("$snapshot/tests/compat" "$snapshot/tests/project/test_generated_files.py")
 }
 
 run_tests() { "${launcher[@]}" "$python" -m pytest --quiet -o "cache_dir=$prefix/pytest-cache" "${tests[@]}" "$@"; }

@@ -1,6 +1,7 @@
 """Generated files are committed; they must be what their generators give with the pinned TensorFlow."""
 
 import importlib.metadata
+import os
 import re
 import subprocess
 
@@ -26,6 +27,8 @@ def test_generators_are_found():
 @pytest.mark.parametrize("name", GENERATORS)
 def test_regenerating_changes_nothing(name, monkeypatch, pinned_wheel):
     monkeypatch.syspath_prepend(ROOT / "tools")
+    if name == "generate_v1_names" and "TF_CFFI_TEST_TENSORFLOW1" not in os.environ:
+        pytest.skip("needs the Python of TensorFlow 1.15, which `make matrix` has")
     generator = importlib.import_module(name)
     committed = generator.TARGET.read_text()
     assert f"{name}.py" in committed.partition("\n")[0]

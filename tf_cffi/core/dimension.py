@@ -103,7 +103,7 @@ class Dimension:
     __gt__, __ge__ = _comparison(operator.gt), _comparison(operator.ge)
 
 
-class _Known(Dimension, int):  # type: ignore[misc]
+class _Known(Dimension, int):
     __slots__ = ()
 
     @property

@@ -16,12 +16,8 @@ _LEFT_OUT = {
 }
 _SUCCESSORS = {
     "contrib.data": "tf.data and tf.data.experimental",
-    "contrib.distributions": "tf.distributions",
     "contrib.eager": "tf.enable_eager_execution, tf.Variable and tf.GradientTape",
     "contrib.lookup": "tf.lookup",
-    "contrib.losses": "tf.losses",
-    "contrib.metrics": "tf.metrics",
-    "contrib.opt": "tf.train",
     "contrib.signal": "tf.signal",
     "contrib.summary": "tf.summary",
     "contrib.util": "tf.make_tensor_proto, tf.make_ndarray and tf.get_static_value",

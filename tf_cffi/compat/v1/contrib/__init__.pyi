@@ -1,9 +1,11 @@
+from . import distributions as distributions
 from . import framework as framework
 from . import layers as layers
 from . import learn as learn
 from . import legacy_seq2seq as legacy_seq2seq
 from . import losses as losses
 from . import metrics as metrics
+from . import opt as opt
 from . import rnn as rnn
 from . import seq2seq as seq2seq
 from . import slim as slim

@@ -25,6 +25,7 @@ from .shared import top_k as top_k
 from .shared import uniform_candidate_sampler as uniform_candidate_sampler
 from .statistics import batch_norm_with_global_normalization as batch_norm_with_global_normalization
 from .statistics import fused_batch_norm as fused_batch_norm
+from .statistics import moments as moments
 from .statistics import normalize_moments as normalize_moments
 from .statistics import sufficient_statistics as sufficient_statistics
 from .statistics import weighted_moments as weighted_moments

@@ -8,6 +8,7 @@ from .... import ops
 from ....api import math, nn
 from ....api.arguments import either
 from ....api.casting import cast
+from ....core.graph.defaults import name_scope
 from ....core.operands.operand import Operand
 from ....core.operands.target import TensorLike
 from ....dispatch import convert
@@ -43,6 +44,24 @@ def fused_batch_norm(
         name=name,
     )
     return y, mean, variance
+
+
+def moments(
+    x: TensorLike,
+    axes: TensorLike,
+    shift: TensorLike = None,
+    name: str | None = None,
+    keep_dims: bool | None = None,
+    keepdims: bool | None = None,
+) -> tuple[Operand, Operand]:
+    """The results have 1.15's names, which checkpoints hold in the names of their moving averages."""
+    keepdims = either("keepdims", keepdims, "keep_dims", keep_dims)
+    with name_scope(name, "moments", [x]):
+        with name_scope("inner"):  # or its Mean would take the name "mean"
+            mean, variance = nn.moments(x, axes, keepdims=keepdims)
+        if keepdims:
+            return ops.identity(mean, "mean"), ops.identity(variance, "variance")
+        return ops.identity(mean, "Squeeze"), ops.identity(variance, "Squeeze")
 
 
 def batch_norm_with_global_normalization(
