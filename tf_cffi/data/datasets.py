@@ -534,17 +534,7 @@ class Dataset(Composite, Described):
         )
         spec = _batched(nest.pack(self.element_spec, padded), size, drop_remainder)
         rows = size_limits.batch_size_for(self, size, _flag(drop_remainder) is not False)
-        return Dataset(
-            "PaddedBatchDatasetV2",
-            [
-                self,
-                size_limits.batch_size_for(self, size, _flag(drop_remainder) is not False),
-                dims,
-                values,
-                _flag(drop_remainder),
-            ],
-            spec,
-        )
+        return Dataset("PaddedBatchDatasetV2", [self, rows, dims, values, _flag(drop_remainder)], spec)
 
     def cache(self, filename: str | bytes | os.PathLike[str] = "", name: str | None = None) -> Dataset:
         """Keeps the elements after the first whole pass, so that what comes before runs only once.

@@ -1,4 +1,6 @@
-"""Ways in which published programs use branches and datasets."""
+"""Idioms of published programs."""
+
+import numpy as np
 
 
 def case_runs_only_awaited_assignments(tf):
@@ -38,3 +40,19 @@ def dataset_with_options_before_its_file(tf):
             return session.run(never)
         except tf.errors.NotFoundError:
             return session.run(line).decode()
+
+
+def exact_type_of_tensors(tf):
+    values = tf.placeholder(tf.float32), tf.constant(1) + 1, tf.Variable(1), np.ones(1)
+    return [[type(value) is tf.Tensor, isinstance(value, tf.Tensor)] for value in values]
+
+
+def convolution_in_plane(tf):
+    images = np.random.RandomState(0).randn(1, 4, 3, 2).astype(np.float32)
+    kernel, bias = tf.constant_initializer([1, -2, 3, 4, 5, -6]), tf.ones_initializer()
+    result = tf.contrib.slim.conv2d_in_plane(
+        tf.constant(images), [3, 2], 2, weights_initializer=kernel, biases_initializer=bias
+    )
+    with tf.Session() as session:
+        session.run(tf.global_variables_initializer())
+        return session.run(result), [[each.name, each.shape.as_list()] for each in tf.global_variables()]

@@ -5,8 +5,10 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from ...core import tensor
+from ...core.behaviour import Behaviour
 from ...core.composite_values import SparseValue
 from ...core.graph.operation import Operation, Output
+from ...core.operands import scopes
 from ...core.operands.operand import Operand
 
 SparseTensorValue = SparseValue
@@ -25,6 +27,10 @@ class _AnyTensor(type):
         return kind is cls or kind is Output
 
     __hash__ = type.__hash__
+
+    def at_present(cls) -> type:
+        """A program for TensorFlow 1 that is not eager has one kind of tensor, and may ask `type(x) is tf.Tensor`."""
+        return Output if Behaviour.is_v1 and scopes.block.get() is not tensor.EAGER else cls
 
 
 class Tensor(Operand, metaclass=_AnyTensor):

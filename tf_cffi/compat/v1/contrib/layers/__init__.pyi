@@ -30,12 +30,14 @@ from .weight_recipes import xavier_initializer_conv2d as xavier_initializer_conv
 from .weighted import bias_add as bias_add
 from .weighted import conv1d as conv1d
 from .weighted import conv2d as conv2d
+from .weighted import conv2d_in_plane as conv2d_in_plane
 from .weighted import conv2d_transpose as conv2d_transpose
 from .weighted import conv3d as conv3d
 from .weighted import conv3d_transpose as conv3d_transpose
 from .weighted import convolution as convolution
 from .weighted import convolution1d as convolution1d
 from .weighted import convolution2d as convolution2d
+from .weighted import convolution2d_in_plane as convolution2d_in_plane
 from .weighted import convolution2d_transpose as convolution2d_transpose
 from .weighted import convolution3d as convolution3d
 from .weighted import convolution3d_transpose as convolution3d_transpose

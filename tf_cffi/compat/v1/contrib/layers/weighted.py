@@ -7,6 +7,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
+from ..... import ops
 from .....api import nn
 from .....api.variable_scopes import get_variable
 from .....core.operands.operand import Operand
@@ -197,6 +198,39 @@ def separable_convolution2d(
 
 
 separable_conv2d = separable_convolution2d
+
+
+@add_arg_scope
+def convolution2d_in_plane(
+    inputs: TensorLike,
+    kernel_size: Sizes,
+    stride: Sizes = 1,
+    padding: str = "SAME",
+    activation_fn: Transform = nn.relu,
+    normalizer_fn: _Normalizer = None,
+    normalizer_params: Mapping[str, Any] | None = None,
+    weights_initializer: Initializer = _XAVIER,
+    weights_regularizer: Transform = None,
+    biases_initializer: Initializer = ZEROS,
+    biases_regularizer: Transform = None,
+    reuse: Any = None,
+    variables_collections: VariableCollections = None,
+    outputs_collections: Collections = None,
+    trainable: bool = True,
+    scope: Scope = None,
+) -> Operand:
+    """Applies one and the same kernel to each channel."""
+    with model_scope(scope, "ConvInPlane", inputs, reuse, variables_collections, outputs_collections) as model:
+        x, shape = convert(inputs), [*sizes_of("kernel_size", kernel_size, 2), 1, 1]
+        kernel = get_variable("weights", shape, x.dtype, weights_initializer, weights_regularizer, trainable)
+        kernels = ops.tile(kernel, [1, 1, channel_dimension(x.static_shape, "NHWC", 4), 1])
+        x = nn.depthwise_conv2d(x, kernels, sizes_of("stride", stride, 2), padding)
+        if normalizer_fn is None and biases_initializer is not None:
+            x = _biased(x, biases_initializer, biases_regularizer, trainable, "NHWC")
+        return model.output(x, activation_fn, normalizer_fn, normalizer_params)
+
+
+conv2d_in_plane = convolution2d_in_plane
 
 
 def _biased(x: Operand, initializer: Initializer, regularizer: Transform, trainable: bool, data_format: str) -> Operand:
