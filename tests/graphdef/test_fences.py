@@ -47,3 +47,19 @@ def test_threads_share_a_graph_whose_residual_is_still_in_use():
     with tf.Graph().as_default(), tf.Session() as session, ThreadPoolExecutor(8) as pool:
         tf.import_graph_def(built.as_graph_def(), name="")
         assert all(pool.map(lambda _: (session.run(y.name, {"x:0": images}) == 31).all(), range(2000)))
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize("sizes", [[4, 16, 16, 4], [None, None, 16, 4]])
+def test_a_stored_gradient_of_a_strided_pointwise_filter_gets_its_pixels_first(official, sizes):
+    v1, images = official.compat.v1, np.random.default_rng(0).random((4, 16, 16, 4), np.float32)
+    with v1.Graph().as_default() as stored:
+        weights = v1.placeholder("float32", [1, 1, 4, 8], "w")
+        y = v1.nn.conv2d(v1.placeholder("float32", sizes, "x"), weights, 2, "SAME")
+        v1.identity(v1.gradients(y, weights)[0], "gradient")
+    tf.import_graph_def(stored.as_graph_def().SerializeToString(), name="")
+    with tf.Session() as session:
+        (kernel,) = (op for op in session.graph.get_operations() if op.type == "Conv2DBackpropFilter")
+        assert kernel.get_attr("strides") == [1, 1, 1, 1]
+        found = session.run("gradient:0", {"x:0": images, "w:0": np.ones((1, 1, 4, 8))})
+    np.testing.assert_allclose(found[0, 0, :, 0], images[:, ::2, ::2].sum((0, 1, 2)), rtol=1e-5)

@@ -31,11 +31,8 @@ def lazy(
     It also has those names of `bases` that the stub does not give another meaning.
     """
     load, _, own = lazy_loader.attach_stub(package, file)
-    known, inherited, refuse = (
-        frozenset(own),
-        {name: base for base in bases for name in base.__all__},
-        missing(namespace),
-    )
+    known, refuse = frozenset(own), missing(namespace)
+    inherited = {name: base for base in bases for name in base.__all__}
     names = sorted(known.union(inherited))
 
     def find(name: str) -> Any:

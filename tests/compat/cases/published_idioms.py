@@ -30,3 +30,12 @@ def scipy_minimizes(tf):
             optimizer.minimize(session, {target: [1, 2]}, [loss], loss_callback=seen.append)
             results.append([np.round(value, 3) for value in session.run([point, unused])])
     return results, seen[0], tf.contrib.distributions.Normal(0.0, 1.0).batch_shape.as_list()
+
+
+def an_op_with_a_gradient_keeps_it(tf):
+    """MAML relies on the error."""
+    try:
+        tf.RegisterGradient("MaxPoolGrad")(lambda op, grad: None)
+    except KeyError:
+        return "refused"
+    return "replaced"

@@ -14,7 +14,12 @@ from ...core.operands.target import TensorLike
 from ...dispatch import convert
 
 F = TypeVar("F", bound=Callable[..., Any])
-_registered: set[str] = set()
+# 1.15 had no rule for these ops, so a program may bring its own.
+_REPLACEABLE = {
+    *("AdjustContrastv2", "AdjustHue", "AdjustSaturation", "ClipByValue", "CropAndResizeGradImage", "GRUBlockCell"),
+    *("LRNGrad", "LSTMBlockCell", "Lu", "ResizeArea", "ResizeBicubicGrad", "ResizeBilinearGrad", "SegmentProd"),
+    *("ResizeNearestNeighborGrad", "SoftsignGrad", "TruncateMod"),
+}
 
 
 class AggregationMethod:
@@ -88,9 +93,10 @@ class RegisterGradient:
         self._op_type = op_type
 
     def __call__(self, f: F) -> F:
-        if self._op_type in _registered:
+        # Programs catch this error to find out whether an op has a rule yet.
+        if self._op_type in RULES and self._op_type not in _REPLACEABLE:
             raise KeyError(f"A gradient named {self._op_type!r} is already registered")
-        _registered.add(self._op_type)
+        _REPLACEABLE.discard(self._op_type)
 
         @RULES.register(self._op_type)
         def rule(op: Step, *grads: Operand | None) -> Gradients:
@@ -101,7 +107,7 @@ class RegisterGradient:
 
 def NotDifferentiable(op_type: str) -> None:
     """No gradient flows through ops of this type."""
-    RegisterGradient(op_type)(lambda op, *grads: [None] * len(op.inputs))
+    RULES.register(op_type)(lambda op, *grads: [None] * len(op.inputs))
 
 
 NoGradient = NotDifferentiable

@@ -46,7 +46,7 @@ def extract_labels(f: IO[bytes], one_hot: bool = False, num_classes: int = NUM_C
 
 
 class DataSet:
-    """Images and labels, in batches. It shuffles with NumPy's global generator, which `seed` or the graph's seed seeds."""
+    """Images and labels, in batches. It shuffles with NumPy's global generator, seeded by `seed` or the graph's."""
 
     def __init__(
         self,

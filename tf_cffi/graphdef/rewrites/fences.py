@@ -19,6 +19,7 @@ from ..edges import Edge
 from ..flat_graph import IDENTITIES, FlatGraph, Node
 from ..function_body import FunctionBody
 from ..library import functions_of
+from .strided_gradients import pick_pixels_first
 
 _CONVOLUTIONS = frozenset({"Conv2D", "Conv3D", "DepthwiseConv2dNative"})
 _NORMALIZATIONS = frozenset({"FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3"})
@@ -159,7 +160,15 @@ def _fence_for_kernels(graph: FlatGraph, inferred: _Inferred = None) -> bool:
     fences += _before_residual_sums(graph)
     if any(_channels(node) == 1 for node in graph.of_type(*_CONVOLUTIONS, *_SUMS)):
         fences += _between_layouts(graph, set(unfusable), inferred)
-    return _insert(graph, {fence[:2]: fence for fence in fences}.values())
+    has_fences = _insert(graph, {fence[:2]: fence for fence in fences}.values())
+    return pick_pixels_first(graph, lambda node: _filter_shape(graph, node, inferred)) or has_fences
+
+
+def _filter_shape(graph: FlatGraph, gradient: Node, inferred: _Inferred) -> Shape:
+    if (sizes := graph.value(gradient.inputs[1], past_roots=True)) is not None:
+        return tuple(sizes.ravel().tolist())
+    shaped = inferred and inferred()
+    return shaped.get_tensor_by_name(f"{gradient.name}:0").static_shape if shaped else None
 
 
 def _between_layouts(graph: FlatGraph, unfusable: set[Node], inferred: _Inferred) -> Iterator[_Fence]:
