@@ -7,7 +7,7 @@ from ...core.dtypes import float32, int64
 from ...core.operands.operand import Operand
 from ...core.operands.target import TensorLike
 from ...core.shapes import is_known
-from ...dispatch import apply
+from ...dispatch import apply, convert
 from ..registry import Gradients, RuleTable, Step
 from ..sparse import value_shape
 from .patches import gather_patches, scatter_patches, sizes_of, window_pixels
@@ -17,12 +17,14 @@ from .sizes import in_shape_of, size_along
 RULES = RuleTable()
 _ATTRS = ("strides", "padding", "data_format", "dilations")
 _TO_NHWC, _TO_NCHW = [0, 2, 3, 1], [0, 3, 1, 2]
-_MAX_QUICK_WIDTH = 14  # for wider filters, oneDNN's backprop kernels are up to 90 times slower
+_MAX_QUICK_WIDTH = 14  # for wider filters, oneDNN's kernel for their gradient is up to 90 times slower
 
 
 def _register_family(forward: str, for_input: str, for_filter: str, attr_names: tuple[str, ...]) -> None:
     def kernel(op_type: str, op: Step, *inputs: TensorLike) -> Operand:
         attrs = op.attrs(*attr_names)
+        if op_type == "Conv2DBackpropFilter" and _has_wide_filters(op):
+            return _for_wide_filters(op, convert(inputs[0]), convert(inputs[2]))
         if op_type == for_filter and forward != "DepthwiseConv2dNative" and _skips_pixels(op):
             # With few channels, oneDNN's kernel for this writes outside its buffer. So the pixels are picked first.
             picked = inputs[0][tuple(slice(None, None, stride) for stride in op.get_attr("strides"))]
@@ -39,8 +41,8 @@ def _register_family(forward: str, for_input: str, for_filter: str, attr_names: 
             return _through_patches(op, grad)
         if forward == "Conv2D" and op.operation and _is_pointwise(op):
             return _as_product(op, grad)
-        if forward == "Conv2D" and _has_wide_filters(op):
-            return _with_narrow_filters(op, grad)
+        if forward == "Conv2D" and _has_wide_filters(op) and _spans_the_image(op):
+            return _with_columns_as_channels(op, grad)
         if forward == "Conv3D":
             taps = (filters.static_shape or [None] * 3)[:3]
             refuse_shifted_windows(op, [1, 1, *taps] if op.get_attr("data_format") == b"NCDHW" else [1, *taps, 1])
@@ -123,29 +125,48 @@ def _is_pointwise(op: Step) -> bool:
 def _has_wide_filters(op: Step) -> bool:
     shape = op.inputs[1].static_shape
     is_plain = op.get_attr("data_format") == b"NHWC" and op.get_attr("padding") != b"EXPLICIT"
-    return is_plain and is_known(shape) and shape[0] <= _MAX_QUICK_WIDTH < shape[1]
+    return is_plain and max(op.get_attr("dilations")) == 1 and is_known(shape) and shape[1] > _MAX_QUICK_WIDTH
 
 
-def _with_narrow_filters(op: Step, grad: Operand) -> Gradients:
-    """Filters that span the image, as those for text do, take its columns for channels. Others are turned upright."""
-    (x, filters), (_, down, across, _), padding = op.inputs, op.get_attr("strides"), op.get_attr("padding")
+def _spans_the_image(op: Step) -> bool:
+    """As the filters for text do."""
+    x, filters = (value.static_shape for value in op.inputs)
+    return op.get_attr("padding") == b"VALID" and x is not None and filters is not None and x[2] == filters[1]
+
+
+def _with_columns_as_channels(op: Step, grad: Operand) -> Gradients:
+    x, filters = op.inputs
     height, width, channels, count = [size_along(filters, axis) for axis in range(4)]
-    if padding == b"VALID" and x.static_shape and x.static_shape[2] == width:
-        rows = ops.reshape(x, ops.pack([size_along(x, 0), size_along(x, 1), 1, width * channels]))
-        taps, settings = ops.reshape(filters, [height, 1, width * channels, count]), ([1, down, 1, 1], padding)
-        return (
-            lambda: ops.reshape(ops.conv2d_backprop_input(value_shape(rows), taps, grad, *settings), value_shape(x)),
-            lambda: ops.reshape(
-                ops.conv2d_backprop_filter(rows, value_shape(taps), grad, *settings), value_shape(filters)
-            ),
-        )
+    rows = ops.reshape(x, ops.pack([size_along(x, 0), size_along(x, 1), 1, width * channels]))
+    taps = ops.reshape(filters, [height, 1, width * channels, count])
+    settings = [1, op.get_attr("strides")[1], 1, 1], op.get_attr("padding")
+    return (
+        lambda: ops.reshape(ops.conv2d_backprop_input(value_shape(rows), taps, grad, *settings), value_shape(x)),
+        lambda: ops.reshape(ops.conv2d_backprop_filter(rows, value_shape(taps), grad, *settings), value_shape(filters)),
+    )
 
-    def for_filters() -> Operand:
-        images, incoming = (ops.transpose(value, [0, 2, 1, 3]) for value in (x, grad))
-        sizes, strides = [width, height, channels, count], [1, across, down, 1]
-        return ops.transpose(ops.conv2d_backprop_filter(images, sizes, incoming, strides, padding), [1, 0, 2, 3])
 
-    return lambda: ops.conv2d_backprop_input(value_shape(x), filters, grad, [1, down, across, 1], padding), for_filters
+def _for_wide_filters(op: Step, x: Operand, grad: Operand) -> Operand:
+    """The filters' gradient, from narrow ones: low filters are turned upright, and tall ones are cut into strips."""
+    (_, down, across, _), padding = op.get_attr("strides"), op.get_attr("padding")
+    height, width, channels, count = op.inputs[1].static_shape or ()
+    assert height is not None and width is not None
+    if height <= _MAX_QUICK_WIDTH:
+        x, grad = (ops.transpose(value, [0, 2, 1, 3]) for value in (x, grad))
+        upright = ops.conv2d_backprop_filter(x, [width, height, channels, count], grad, [1, across, down, 1], padding)
+        return ops.transpose(upright, [1, 0, 2, 3])
+    last_top, last_left = (size_along(grad, 1) - 1) * down, (size_along(grad, 2) - 1) * across  # of the last window
+    if padding == b"SAME":
+        margins = [
+            ops.maximum(end - size_along(x, axis), 0) for axis, end in ((1, last_top + height), (2, last_left + width))
+        ]
+        x = ops.pad(x, [[0, 0], *[[margin // 2, margin - margin // 2] for margin in margins], [0, 0]])
+    strips = []
+    for left in range(0, width, _MAX_QUICK_WIDTH):
+        columns = min(_MAX_QUICK_WIDTH, width - left)
+        pixels, sizes = x[:, :, left : left + last_left + columns], [height, columns, channels, count]
+        strips.append(ops.conv2d_backprop_filter(pixels, sizes, grad, [1, down, across, 1], "VALID"))
+    return ops.concat_v2(strips, 1)
 
 
 def _as_product(op: Step, grad: Operand) -> Gradients:
