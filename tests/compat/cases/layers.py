@@ -291,3 +291,17 @@ def averages_listed_as_trainable_get_no_gradients(tf):
         x, is_training=flag, updates_collections=None, variables_collections=["trainable_variables"]
     )
     return [(v.name, g is None) for g, v in zip(tf.gradients(y, tf.trainable_variables()), tf.trainable_variables())]
+
+
+def contrib_normalizes_a_matrix_as_the_fused_kernel_does(tf):
+    random, results = np.random.RandomState(0), []
+    x, flag = tf.placeholder(tf.float32, (None, 3)), tf.placeholder(tf.bool, ())
+    y = tf.contrib.layers.batch_norm(x, 0.5, scale=True, is_training=flag, updates_collections=None)
+    loss = tf.reduce_sum(tf.sin(y))
+    [slope] = tf.gradients(loss, x)
+    [bend] = tf.gradients(tf.reduce_sum(tf.square(slope)), x)
+    with tf.Session() as session:
+        session.run(tf.global_variables_initializer())
+        for rows, is_training in ((7, True), (1, True), (5, False)):
+            results.append(session.run([y, slope, bend], {x: random.rand(rows, 3) * 3, flag: is_training}))
+        return results, session.run(tf.global_variables())

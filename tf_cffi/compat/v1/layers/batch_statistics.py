@@ -116,23 +116,39 @@ class BatchNormalization(Layer):
         return output
 
     def _fused(self, x: Operand, is_training: bool) -> _Normalized:
-        channels, is_flat = self.moving_mean.static_shape, len(self._spread_shape) == 2
+        channels, epsilon = self.moving_mean.static_shape, max(self.epsilon, _LEAST_FUSED_EPSILON)
         # Some programs list the averages as trainable, and must get neither gradients nor slots for them.
         known = [zeros([0]) if is_training else ops.stop_gradient(v) for v in (self.moving_mean, self.moving_variance)]
+        if len(self._spread_shape) == 2:
+            return self._like_fused(x, None if is_training else known, epsilon)
         output, mean, variance, *_ = ops.fused_batch_norm_v3(
-            ops.reshape(x, [-1, 1, 1, self._spread_shape[1]]) if is_flat else x,
+            x,
             ones(channels) if self.gamma is None else self.gamma,
             zeros(channels) if self.beta is None else self.beta,
             known[0],
             known[1],
-            max(self.epsilon, _LEAST_FUSED_EPSILON),
-            data_format="NCHW" if self.axis == [1] and not is_flat else "NHWC",
+            epsilon,
+            data_format="NCHW" if self.axis == [1] else "NHWC",
             is_training=is_training,
         )
-        output = ops.reshape(output, [-1, self._spread_shape[1]]) if is_flat else output
         if not is_training:
             return output, known[0], known[1]
         return output, ops.stop_gradient(mean), ops.stop_gradient(variance)
+
+    def _like_fused(self, rows: Operand, known: Sequence[Operand] | None, epsilon: float) -> _Normalized:
+        """For a matrix, plain arithmetic is done before oneDNN's kernel has woken its threads."""
+        precise = cast(rows, dtypes.float32)
+        # With `nn.moments`, the second derivative would differ from the kernel's.
+        mean = known[0] if known else ops.mean(precise, 0)
+        centred = precise - mean
+        variance = known[1] if known else ops.mean(ops.square(centred), 0)
+        factor = ops.rsqrt(variance + epsilon)
+        scaled = centred * (factor if self.gamma is None else factor * self.gamma)
+        output = cast(scaled if self.beta is None else scaled + self.beta, rows.dtype)
+        if known:
+            return output, mean, variance
+        count = cast(ops.shape(rows)[0], dtypes.float32)
+        return output, ops.stop_gradient(mean), ops.stop_gradient(variance * (count / ops.maximum(count - 1, 1.0)))
 
     def _unfused(self, x: Operand, is_training: bool) -> _Normalized:
         rank = len(self._spread_shape)
