@@ -37,7 +37,8 @@ def case(
     a list of one result is unpacked.
     """
     index, functions = chosen_branch(pred_fn_pairs, default, exclusive)
-    return unless_strict(branch(index, functions, name or "case"), strict)
+    with index.target.as_default():
+        return unless_strict(branch(index, functions, name or "case"), strict)
 
 
 def chosen_branch(pred_fn_pairs: Pairs, default: _Branch | None, exclusive: bool) -> tuple[Operand, list[Any]]:

@@ -40,7 +40,8 @@ def case(
     """The result of the first function whose predicate holds. For an operation, it is false in the last function."""
     index, given = cases.chosen_branch(pred_fn_pairs, default, exclusive)
     functions = [_giving_tensors(function, place < len(given) - 1, strict) for place, function in enumerate(given)]
-    return branches.branch(index, functions, name or "case", runs_all_effects=False)
+    with index.target.as_default():
+        return branches.branch(index, functions, name or "case", runs_all_effects=False)
 
 
 def _giving_tensors(function: Any, flag: bool, strict: bool) -> Any:
