@@ -107,7 +107,7 @@ class RegisterGradient:
 
 def NotDifferentiable(op_type: str) -> None:
     """No gradient flows through ops of this type."""
-    RULES.register(op_type)(lambda op, *grads: [None] * len(op.inputs))
+    RegisterGradient(op_type)(lambda op, *grads: [None] * len(op.inputs))
 
 
 NoGradient = NotDifferentiable
