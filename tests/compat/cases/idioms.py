@@ -43,7 +43,7 @@ def dataset_with_options_before_its_file(tf):
 
 
 def exact_type_of_tensors(tf):
-    values = tf.placeholder(tf.float32), tf.constant(1) + 1, tf.Variable(1), np.ones(1)
+    values = tf.placeholder(tf.float32), tf.Tensor(tf.constant(1).op, 0, tf.int32), tf.Variable(1), np.ones(1)
     return [[type(value) is tf.Tensor, isinstance(value, tf.Tensor)] for value in values]
 
 

@@ -215,7 +215,8 @@ class Output(Operand):
     assign: Callable[..., Operand]  # set only on a slice of a variable, which it writes to
     sizes: Shape  # set only on the dense shape of a sparse tensor: what is known of its elements
 
-    def __new__(cls, op: Operation, index: int = 0) -> Output:
+    def __new__(cls, op: Operation, index: int = 0, dtype: object = None) -> Output:
+        """`dtype` is for TensorFlow 1's `Tensor(op, index, dtype)`: the op decides it."""
         if not 0 <= index < len(op.outputs):
             raise ValueError(f"{op.name!r} has {len(op.outputs)} outputs, so there is no output {index}")
         return op.outputs[index]
