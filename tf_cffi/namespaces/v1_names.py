@@ -20,9 +20,6 @@ dimension_at_index forward_compatibility_horizon v2
 experimental_connect_to_cluster experimental_connect_to_host experimental_run_functions_eagerly
 get_soft_device_placement optimizer set_soft_device_placement threading
 """,
-    "tf.data": """
-Options
-""",
     "tf.data.experimental": """
 CheckpointInputPipelineHook Counter CsvDataset DatasetStructure DistributeOptions INFINITE_CARDINALITY
 MapVectorizationOptions OptimizationOptions Optional OptionalStructure RaggedTensorStructure RandomDataset Reducer
@@ -203,7 +200,7 @@ ctypes deprecation do_quantize_training_on_graphdef list_devices self_check sys 
 quantize_and_dequantize quantized_concat
 """,
     "tf.random": """
-all_candidate_sampler experimental get_seed
+all_candidate_sampler experimental
 """,
     "tf.raw_ops": """
 CompareAndBitpack LoadTPUEmbeddingADAMParametersGradAccumDebug LoadTPUEmbeddingAdadeltaParametersGradAccumDebug
