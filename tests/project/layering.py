@@ -11,6 +11,7 @@ PACKAGE = "tf_cffi"
 # From the top. Parts of one layer may use each other, in one direction. "*" stands for every part not named.
 LAYERS = [
     "cli __main__ compat",
+    "serving",
     "models train data distribute",
     "summary",
     "io",
