@@ -26,7 +26,8 @@ def test_every_name_of_a_stub_is_exported_and_kept_after_its_first_use(stub):
     inherited = [name for base in bases for name in getattr(base, "__all__", ())]
     assert dir(namespace) == namespace.__all__ == sorted({*inherited, *[alias.name for alias in aliases]})
     assert len({alias.name for alias in aliases}) == len(aliases)
-    for name in namespace.__all__:
+    follows_the_mode = {"Tensor"} if namespace is tf.compat.v1 else set()
+    for name in set(namespace.__all__) - follows_the_mode:
         assert getattr(namespace, name) is vars(namespace)[name]
 
 

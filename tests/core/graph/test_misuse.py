@@ -71,9 +71,17 @@ def test_functions_that_cannot_be_made_safe_are_never_called():
     used = {name for source in sources for name in re.findall(r"\b(TFE?_\w+)[(,)]", source.read_text())}
     assert "TF_SessionRun" in used
     assert used & unsafe == set()
-    # It aborts on a bad index, and open sessions miss the change. Its one caller closes the cycle of a loop that it has
-    # just copied, under the graph's lock and with the original's index and dtype. See test_library_internals.py.
-    assert [source.name for source in sources if "TF_UpdateEdge" in source.read_text()] == ["helper_nodes.py"]
+    # It aborts on a bad index, and open sessions miss the change. See test_library_internals.py.
+    assert [source.name for source in sources if "TF_UpdateEdge" in source.read_text()] == ["operation.py"]
+
+
+def test_an_input_is_replaced_only_by_one_that_fits():
+    x = tf.constant(1.0)
+    with tf.Graph().as_default():
+        foreign = tf.constant(1.0)
+    for index, edge in (-1, x), (1, x), (0, tf.constant(1)), (0, foreign):
+        with pytest.raises(ValueError, match="cannot be input"):
+            tf.negative(x).op.replace_input(index, edge)
 
 
 def test_gradients_that_crash_the_c_api(session):

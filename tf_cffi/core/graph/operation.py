@@ -93,7 +93,9 @@ class Operation:
         return self._inputs
 
     def replace_input(self, index: int, edge: Output) -> None:
-        """Neither the index nor the dtype is checked, and a session that already has the op misses the change."""
+        """For an op that no session has yet, since one that does would miss the change."""
+        if not 0 <= index < len(self.inputs) or edge.graph is not self.graph or edge.dtype != self.inputs[index].dtype:
+            raise ValueError(f"{edge!r} cannot be input {index} of {self.name!r}")  # the library would abort
         checked(lib.TF_UpdateEdge, self.graph.native, edge.native, (self.native, index))
         self._inputs = None
 
