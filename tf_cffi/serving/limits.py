@@ -15,6 +15,8 @@ class Limits:
     queue_length: int = 1024  # requests that wait or run
     queue_bytes: int = 512 * 2**20  # of all the bodies and inputs that are held at once
     timeout: float = 30.0  # seconds for one request
+    connections: int = 4096  # open at once, on each port
+    idle_seconds: float = 75.0  # that a connection stays open between requests; load balancers often wait 60
 
     def __post_init__(self) -> None:
         for name, value in dataclasses.asdict(self).items():
