@@ -11,7 +11,7 @@ import pytest
 from helpers.exporting import export_v1, signature_def, v1_session, write_graph
 
 import tf_cffi as tf
-from tf_cffi.cli.outline import Outline
+from tf_cffi.models.inspecting.outline import Outline
 from tf_cffi.models.stored_model import read_model
 
 

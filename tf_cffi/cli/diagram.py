@@ -13,8 +13,8 @@ from ..core import shapes
 from ..core.opdefs import traits
 from ..graphdef.edges import source_name
 from ..graphdef.inner_names import LEVEL
-from .flow import Flow, Step, downstream, upstream
-from .outline import Entry, Outline, Port, Spec, dtype_name
+from ..models.inspecting.flow import Flow, Step, downstream, upstream
+from ..models.inspecting.outline import Entry, Outline, Port, Spec, dtype_name
 from .terminal import printable, shape_text
 
 Path = tuple[str, ...]

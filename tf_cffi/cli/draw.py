@@ -22,9 +22,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> None:
+    from ..models.inspecting.outline import Outline
     from ..models.stored_model import read_model
     from .diagram import Diagram
-    from .outline import Outline
 
     suffix = check_destination(arguments.out, *_SOURCES, *_PICTURES)
     outline = Outline(read_model(arguments.model, arguments.allow_code).choose(arguments.tags))

@@ -15,13 +15,13 @@ from ..core.operands.target import TensorLike
 from ..core.session.plan import resolve
 from ..models.composite import Edges
 from ..models.inspecting.named_runs import resolve_names
+from ..models.inspecting.outline import Outline
+from ..models.inspecting.sample_inputs import Sampler
 from ..models.loading import load
 from ..models.model import Model
 from ..models.signature import ResultDict, Signature
 from ..models.stored_model import read_model
 from . import input_values
-from .outline import Outline
-from .sample_inputs import Sampler
 
 
 class Call(NamedTuple):

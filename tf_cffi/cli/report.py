@@ -13,9 +13,9 @@ from ..graphdef.edges import source_name
 from ..graphdef.library import bodies_of, functions_of
 from ..graphdef.object_graph import function_paths
 from ..models.functions.traces import traces_of
+from ..models.inspecting.outline import Entry, Outline, Port
+from ..models.inspecting.sample_inputs import Sampler
 from ..models.stored_model import StoredModel
-from .outline import Entry, Outline, Port
-from .sample_inputs import Sampler
 
 Facts = dict[str, Any]  # an object of JSON
 

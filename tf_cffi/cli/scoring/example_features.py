@@ -12,7 +12,7 @@ from ...core import dtypes, shapes
 from ...core.arrays import Array
 from ...core.dtypes import DType
 from ...models.examples import encode_example
-from ..flow import Flow, Step, downstream
+from ...models.inspecting.flow import Flow, Step, downstream
 from .cells import Cells
 
 

@@ -15,10 +15,10 @@ from tqdm import tqdm
 from ... import errors
 from ...core import dtypes
 from ...core.graph.operation import Output
+from ...models.inspecting.flow import Flow
+from ...models.inspecting.outline import Outline
 from ...models.stored_model import read_model
-from ..flow import Flow
 from ..model_calls import Call, load_model, prepare_call
-from ..outline import Outline
 from ..output_files import check_destination, replacing
 from ..terminal import printable
 from . import json_rows

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core import dtypes, nest
-from ..core.arrays import Array
-from ..core.composite_values import RaggedValue, SparseValue
-from ..core.shapes import Shape
+from ...core import dtypes, nest
+from ...core.arrays import Array
+from ...core.composite_values import RaggedValue, SparseValue
+from ...core.shapes import Shape
 from .flow import Flow, Step, downstream
 from .outline import Entry, Outline, Port, Spec, dtype_name
 
@@ -33,7 +33,7 @@ class Example(NamedTuple):
         return f"tf.encode_example({{{', '.join(listed)}}})"
 
     def __bytes__(self) -> bytes:
-        from ..models.examples import encode_example
+        from ..examples import encode_example
 
         return encode_example({key: [item] * size for key, (item, size) in self.features.items()})
 
@@ -48,9 +48,9 @@ class Encoded(NamedTuple):
         return f"tf.Session().run(tf.ops.{self.encoder}({', '.join(map(repr, self.arguments))}))"
 
     def __bytes__(self) -> bytes:
-        from .. import ops
-        from ..core.graph.graph import Graph
-        from ..core.session.session import Session
+        from ... import ops
+        from ...core.graph.graph import Graph
+        from ...core.session.session import Session
 
         with Session(Graph()) as session:
             return session.run(getattr(ops, self.encoder)(*[sample.value() for sample in self.arguments]))

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
-from ..core import shapes
-from ..core.native.protos import Message
-from ..core.opdefs import traits
-from ..core.shapes import Shape
-from ..core.traversal import reachable
-from ..graphdef import inner_names
-from ..graphdef.edges import Edge, data_inputs, source_name
-from ..graphdef.library import callee, functions_of
+from ...core import shapes
+from ...core.native.protos import Message
+from ...core.opdefs import traits
+from ...core.shapes import Shape
+from ...core.traversal import reachable
+from ...graphdef import inner_names
+from ...graphdef.edges import Edge, data_inputs, source_name
+from ...graphdef.library import callee, functions_of
 from .outline import Outline
 
 _PASS_THROUGH = ("Identity", "IdentityN", "ReadVariableOp")

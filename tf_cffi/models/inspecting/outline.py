@@ -6,18 +6,18 @@ import contextlib
 import functools
 from typing import TYPE_CHECKING, NamedTuple
 
-from .. import errors
-from ..core import dtypes, shapes
-from ..core.native.protos import Message
-from ..core.opdefs import traits
-from ..core.shapes import Shape
-from ..core.traversal import reachable
-from ..graphdef import inspection
-from ..graphdef.edges import Edge, source_name
-from ..graphdef.twin_variables import merge_twins
+from ... import errors
+from ...core import dtypes, shapes
+from ...core.native.protos import Message
+from ...core.opdefs import traits
+from ...core.shapes import Shape
+from ...core.traversal import reachable
+from ...graphdef import inspection
+from ...graphdef.edges import Edge, source_name
+from ...graphdef.twin_variables import merge_twins
 
 if TYPE_CHECKING:
-    from ..core.graph.graph import Graph
+    from ...core.graph.graph import Graph
 
 _LAST_PRODUCER_WITHOUT_SCALAR_PLACEHOLDERS = 21
 
@@ -204,9 +204,9 @@ class Outline:
     def _graph(self) -> Graph | None:
         """The graph with TensorFlow's inferences, if it can be imported: a custom op may be missing. Nothing runs."""
         with contextlib.suppress(ValueError, ImportError, errors.PermissionDeniedError):
-            from ..core.graph.graph import Graph
-            from ..graphdef.importing import import_into
-            from ..models.guard import refuse_io_on_import
+            from ...core.graph.graph import Graph
+            from ...graphdef.importing import import_into
+            from ..guard import refuse_io_on_import
 
             refuse_io_on_import(self.graph_def)
             graph = Graph()
