@@ -69,9 +69,9 @@ def add_signature_defs(
         proto = meta_graph.signature_def[name]
         proto.method_name = signature.method_name
         for key, edges in signature.inputs.items():
-            _fill_info(proto.inputs[key], edges, stand_ins)
+            fill_info(proto.inputs[key], edges, stand_ins)
         for key, edges in signature.outputs.items():
-            _fill_info(proto.outputs[key], edges, output_nodes)
+            fill_info(proto.outputs[key], edges, output_nodes)
         if signature.targets:  # a SignatureDef can only name what to fetch
             done = adder.add("done", "Const", [f"^{op.name}" for op in signature.targets], dtype=dtypes.bool_)
             done.attr["value"].CopyFrom(attrs.encode("tensor", True, done.name))
@@ -80,7 +80,7 @@ def add_signature_defs(
             proto.defaults[key].CopyFrom(attrs.encode("tensor", value, key).tensor)
 
 
-def _fill_info(info: Message, edges: Edges, stand_ins: Mapping[Output, str]) -> None:
+def fill_info(info: Message, edges: Edges, stand_ins: Mapping[Output, str]) -> None:
     names = [f"{stand_ins[edge]}:0" if edge in stand_ins else edge.name for edge in nest.flatten(edges)]
     if isinstance(edges, Output):
         info.name, info.dtype = names[0], edges.dtype.enum
@@ -93,7 +93,7 @@ def _fill_info(info: Message, edges: Edges, stand_ins: Mapping[Output, str]) -> 
     else:
         values, *splits = nest.flatten(edges)
         for edge in (values, *reversed(splits)):  # the outermost splits come first
-            _fill_info(info.composite_tensor.components.add(), edge, stand_ins)
+            fill_info(info.composite_tensor.components.add(), edge, stand_ins)
         spec = info.composite_tensor.type_spec
         spec.type_spec_class, spec.type_spec_class_name = spec.RAGGED_TENSOR_SPEC, "RaggedTensorSpec"
         spec.num_flat_components = len(names)
