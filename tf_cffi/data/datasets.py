@@ -20,24 +20,20 @@ from ..core.dtypes import DTypeLike
 from ..core.graph.body import outside_blocks
 from ..core.graph.operation import Output
 from ..core.native.paths import local_path
-from ..core.opdefs.definitions import op_def
-from ..core.operands import scopes
-from ..core.operands.composite import Composite, CompositeSpec, spec_of
+from ..core.operands.composite import Composite, CompositeSpec
 from ..core.operands.conversion import operands_in
 from ..core.operands.operand import Operand
-from ..core.operands.target import Target, TensorLike
+from ..core.operands.target import TensorLike
 from ..core.specs import TensorSpec
 from ..core.tensor import EAGER, Tensor
-from ..core.traversal import reachable
-from ..dispatch import apply, beside, constant_value, convert, target_of
-from . import file_names, padding, size_limits
+from ..dispatch import beside, target_of
+from . import batching, file_names, mapping, size_limits
 from .buckets import bucket_by_sequence_length
 from .elements import (
     Described,
     ElementFunction,
     as_component,
     covering_specs,
-    element_attrs,
     is_component,
     map_components,
     restored,
@@ -47,79 +43,21 @@ from .elements import (
 from .iterators import Iterator, make_initializable_iterator, make_one_shot_iterator
 from .options import Options
 from .parsing import FixedLenFeature, parse_example
-from .size_limits import AUTOTUNE, INFINITE_CARDINALITY, Late, integer
+from .recipes import Recipe
+from .size_limits import AUTOTUNE, INFINITE_CARDINALITY, MAX_PARALLEL_CALLS, flag, integer
 from .states import state_function
 
-_MAX_DEPTH = 5000  # TensorFlow recurses through the steps of a pipeline, on a stack of fixed size
-_MAX_PARALLEL_CALLS = 1024
 _MAX_CYCLE_LENGTH = 2**20  # the kernel reserves a place for each open dataset
 _MAX_BLOCK_LENGTH = 2**40  # as good as endless, and the kernel can still double it
 _ENDLESS = -1
-# The last input of these datasets is a resource. Given such a stand-in, each makes its own.
-_STATE_MAKERS = {"ShuffleDatasetV3": "DummySeedGenerator", "CacheDatasetV2": "DummyMemoryCache"}
 
 
-class Dataset(Composite, Described):
+class Dataset(Recipe, Composite, Described):
     """A sequence of elements: tensors, or tuples and dicts of them. `element_spec` has a TensorSpec for each tensor.
 
     Start from one of the static methods, `TFRecordDataset` or `TextLineDataset`. Each method gives a new dataset.
     A `name` has no effect.
     """
-
-    def __init__(self, op_type: str, inputs: Sequence[TensorLike], element_spec: Any, **attrs: object) -> None:
-        self.element_spec = element_spec
-        self._op_type, self._inputs = op_type, inputs
-        self._sources: list[Dataset] = [leaf for leaf in nest.flatten(inputs) if isinstance(leaf, Dataset)]
-        self._depth: int = 1 + max((source._depth for source in self._sources), default=0)
-        if self._depth > _MAX_DEPTH:
-            raise ValueError(f"A pipeline can be at most {_MAX_DEPTH} dataset ops long: do more in each `map`")
-        kinds = op_def(op_type).kinds
-        self._attrs = {key: value for key, value in element_attrs(element_spec).items() if key in kinds} | attrs
-        self._eager_handle: Operand | None = None  # kept, since a cache and a shuffle's next order are part of it
-
-    def _steps(self) -> list[Dataset]:
-        """This dataset and those that it is made from, each once, and after its sources."""
-        return sorted(reachable([self], lambda step: step._sources), key=lambda step: step._depth)
-
-    def _build(self, target: Target) -> Operand:
-        """The dataset as a tensor of `target`, which has to be where ops go now."""
-        if target is EAGER and self._eager_handle is not None:
-            return self._eager_handle
-        built: dict[Dataset, Operand] = {}
-        for step in self._steps():
-            kept = step._eager_handle if target is EAGER else None
-            built[step] = step._build_step(target, built) if kept is None else kept
-        return built[self]
-
-    def _build_step(self, target: Target, built: Mapping[Dataset, Operand]) -> Operand:
-        def brought(value: Any) -> Any:
-            """An input of another graph would take the op there."""
-            if isinstance(value, Dataset):
-                return built[value]
-            if isinstance(value, Late):
-                return value.compute(*map(brought, value.inputs))
-            return target.take(value) if isinstance(value, Operand) and value.target is not target else value
-
-        inputs = nest.map_structure(brought, self._inputs)
-        if self._op_type in _STATE_MAKERS:
-            inputs.append(apply(_STATE_MAKERS[self._op_type], (), {}))
-        attrs = {
-            key: value.trace.install(target) if isinstance(value, ElementFunction) else value
-            for key, value in self._attrs.items()
-        }
-        handle: Operand = apply(self._op_type, inputs, attrs)
-        if target is EAGER:
-            self._eager_handle = handle
-        return handle
-
-    def _calls_python(self) -> bool:
-        attrs = [value for step in self._steps() for value in step._attrs.values()]
-        return any(value.trace.calls_python for value in attrs if isinstance(value, ElementFunction))
-
-    def _operands(self) -> list[Operand]:
-        """What this dataset and those before it are made from."""
-        leaves = nest.flatten([step._inputs for step in self._steps()])
-        return operands_in(map(size_limits.given_inputs, leaves))
 
     @property
     def spec(self) -> DatasetSpec:
@@ -129,12 +67,6 @@ class Dataset(Composite, Described):
     def parts(self) -> list[Operand]:
         is_one_tensor = self._op_type == "Identity" and isinstance(self._inputs[0], Output)
         return [self._inputs[0] if is_one_tensor else self._result()]
-
-    def _result(self) -> Any:
-        """What its op gives: in the graph that it takes values from, or else at once unless a block is open."""
-        target = target_of([value for value in self._operands() if isinstance(value, Output)], EAGER)
-        with target.as_default(), scopes.setting(scopes.recorders, ()):
-            return self._build(target)
 
     def with_parts(self, parts: Sequence[Operand]) -> Dataset:
         return self.spec.with_parts(parts)
@@ -233,66 +165,18 @@ class Dataset(Composite, Described):
         listed = Dataset.from_tensor_slices(names)
         return listed.shuffle(count, seed) if shuffle or shuffle is None else listed
 
-    def map(
-        self,
-        map_func: Callable[..., Any],
-        num_parallel_calls: TensorLike | None = None,
-        deterministic: bool | None = None,
-        synchronous: bool | None = None,
-        use_unbounded_threadpool: bool = False,
-        name: str | None = None,
-    ) -> Dataset:
-        """The results of `map_func`, which gets a tuple's items as separate arguments.
+    map = mapping.map
+    filter = mapping.filter
+    take_while = mapping.take_while
 
-        Parallel calls keep the order of the elements, unless `deterministic` is False. `synchronous` rules them out.
-        """
-        if synchronous and num_parallel_calls is not None:
-            raise ValueError("A synchronous map cannot have num_parallel_calls")
-        function = ElementFunction(map_func, self.element_spec, "map")
-        calls = AUTOTUNE if num_parallel_calls is None else num_parallel_calls
-        calls = integer(calls, "num_parallel_calls", 1, AUTOTUNE)
-        if synchronous or (function.is_light and not isinstance(calls, Operand) and calls == AUTOTUNE):
-            return self._mapped_on_one_thread(function)
-        if num_parallel_calls is None:
-            return self._mapped("MapDataset", function)
-        in_order = "true" if deterministic or deterministic is None else "false"
-        pool = {"use_unbounded_threadpool": True} if use_unbounded_threadpool else {}
-        calls = size_limits.capped(calls, _MAX_PARALLEL_CALLS)
-        return self._mapped("ParallelMapDatasetV2", function, calls, deterministic=in_order, **pool)
-
-    def _mapped(self, op_type: str, function: ElementFunction, *inputs: TensorLike, **attrs: object) -> Dataset:
-        attrs["preserve_cardinality"] = True  # or an OutOfRangeError in the function would pass for the end of the data
-        return Dataset(op_type, [self, function.captures, *inputs], function.result_spec, f=function, **attrs)
-
-    def _mapped_on_one_thread(self, function: ElementFunction) -> Dataset:
-        needs_pool = not function.is_straight
-        mapped = self._mapped("MapDataset", function, force_synchronous=True, use_inter_op_parallelism=needs_pool)
-        return mapped._unfused()  # a fused map would use threads all the same
+    @staticmethod
+    def _step(op_type: str, inputs: Sequence[TensorLike], element_spec: Any, **attrs: object) -> Dataset:
+        """The constructor, for the methods that are written in modules which this one imports."""
+        return Dataset(op_type, inputs, element_spec, **attrs)
 
     def _unfused(self) -> Dataset:
         """The same elements, from a dataset that TensorFlow does not fuse with a batch that follows."""
         return Dataset("AssertNextDataset", [self, np.zeros(0, object)], self.element_spec)  # it asserts nothing
-
-    def filter(self, predicate: Callable[..., Any], name: str | None = None) -> Dataset:
-        """The elements for which `predicate` gives True."""
-        return self._selected("FilterDataset", predicate, "filter")
-
-    def take_while(self, predicate: Callable[..., Any], name: str | None = None) -> Dataset:
-        """The elements before the first for which `predicate` gives False."""
-        return self._selected("TakeWhileDataset", predicate, "take_while")
-
-    def _selected(self, op_type: str, predicate: Callable[..., Any], name: str) -> Dataset:
-        if not callable(predicate):
-            raise TypeError(f"{name} takes a function, not {predicate!r}")
-
-        def with_verdict(*items: Any) -> Any:
-            return self._element_of(items), _verdict(predicate(*items), name)
-
-        # These ops hand each call to another thread, unless their function merely picks an argument.
-        judged = self._mapped_on_one_thread(ElementFunction(with_verdict, self.element_spec, name))
-        spec = judged.element_spec
-        kept = Dataset(op_type, [judged, []], spec, predicate=ElementFunction(lambda _, verdict: verdict, spec, name))
-        return kept._mapped_on_one_thread(ElementFunction(lambda element, _: element, spec, name))
 
     def _element_of(self, arguments: tuple[Any, ...]) -> Any:
         return arguments if type(self.element_spec) is tuple else arguments[0]
@@ -320,14 +204,14 @@ class Dataset(Composite, Described):
         block = integer(1 if block_length is None else block_length, "block_length", 1)
         calls = None if num_parallel_calls is None else integer(num_parallel_calls, "num_parallel_calls", 1, AUTOTUNE)
         # The parallel kernel starts threads for every place in the cycle.
-        if calls is not None and not isinstance(cycle, Operand) and cycle > _MAX_PARALLEL_CALLS:
+        if calls is not None and not isinstance(cycle, Operand) and cycle > MAX_PARALLEL_CALLS:
             calls = None
-        longest = _MAX_CYCLE_LENGTH if calls is None else _MAX_PARALLEL_CALLS
+        longest = _MAX_CYCLE_LENGTH if calls is None else MAX_PARALLEL_CALLS
         lengths = size_limits.at_most(cycle, longest, "cycle_length"), size_limits.capped(block, _MAX_BLOCK_LENGTH)
         inputs = [self, function.captures, *lengths]
         if calls is None:
             return Dataset("InterleaveDataset", inputs, spec, f=function)
-        most = _MAX_PARALLEL_CALLS if isinstance(cycle, Operand) or cycle == AUTOTUNE else int(cycle)
+        most = MAX_PARALLEL_CALLS if isinstance(cycle, Operand) or cycle == AUTOTUNE else int(cycle)
         inputs += [np.int64(AUTOTUNE), np.int64(AUTOTUNE), size_limits.capped(calls, most)]
         in_order = "true" if deterministic or deterministic is None else "false"
         return Dataset("ParallelInterleaveDatasetV4", inputs, spec, f=function, deterministic=in_order)
@@ -347,7 +231,7 @@ class Dataset(Composite, Described):
         counts = {"size": size, "shift": size if shift is None else shift, "stride": stride}
         inputs = [size_limits.at_most(integer(n, key, 1), size_limits.MAX_SKIPPED, key) for key, n in counts.items()]
         spec = nest.map_structure(DatasetSpec, self.element_spec)
-        return Dataset("WindowDataset", [self, *inputs, _flag(drop_remainder)], spec)
+        return Dataset("WindowDataset", [self, *inputs, flag(drop_remainder)], spec)
 
     def group_by_window(
         self,
@@ -380,6 +264,9 @@ class Dataset(Composite, Described):
         captures = [function.captures for function in functions.values()]
         return Dataset("GroupByWindowDataset", [self, *captures], spec, **functions)
 
+    batch = batching.batch
+    padded_batch = batching.padded_batch
+    unbatch = batching.unbatch
     bucket_by_sequence_length = bucket_by_sequence_length
 
     def scan(
@@ -465,16 +352,6 @@ class Dataset(Composite, Described):
         """Leaves out the elements that fail, such as those of damaged files."""
         return Dataset("IgnoreErrorsDataset", [self], self.element_spec, log_warning=bool(log_warning))
 
-    def unbatch(self, name: str | None = None) -> Dataset:
-        """The rows of each element."""
-
-        def stored_rows(*items: Any) -> Any:
-            return nest.map_structure(lambda value: spec_of(value).store_rows(value), self._element_of(items))
-
-        spec = nest.map_structure(lambda spec: spec.unbatched(), self.element_spec)
-        is_dense = all(isinstance(spec, TensorSpec) for spec in nest.flatten(self.element_spec))
-        return Dataset("UnbatchDataset", [self if is_dense else self.map(stored_rows)], spec)
-
     def parse_example(self, features: Mapping[str, FixedLenFeature]) -> Dataset:
         """Dicts of tensors from serialized `Example`s, or from batches of them, which is faster."""
         return self.map(lambda serialized: parse_example(serialized, features))
@@ -493,48 +370,6 @@ class Dataset(Composite, Described):
         inputs = [self, size, *map(np.int64, seeds(target_of(()), seed, is_node=False))]
         reshuffles = reshuffle_each_iteration is None or bool(reshuffle_each_iteration)
         return Dataset("ShuffleDatasetV3", inputs, self.element_spec, reshuffle_each_iteration=reshuffles)
-
-    def batch(
-        self,
-        batch_size: TensorLike,
-        drop_remainder: TensorLike = False,
-        num_parallel_calls: TensorLike | None = None,
-        deterministic: bool | None = None,
-        name: str | None = None,
-    ) -> Dataset:
-        """Stacks consecutive elements. The last batch may be smaller, unless `drop_remainder` leaves it out.
-
-        Batches are made one at a time and in order, whatever `num_parallel_calls` and `deterministic` allow.
-        """
-        size = integer(batch_size, "batch_size", 1)
-        spec = _batched(self.element_spec, size, drop_remainder)
-        # Fused with a map, or to drop a remainder, the kernel reserves a full batch.
-        source = self if size_limits.is_harmless(size) else self._unfused()
-        rows = size if _flag(drop_remainder) is False else size_limits.batch_size_for(self, size, True)
-        return Dataset("BatchDatasetV2", [source, rows, _flag(drop_remainder)], spec)
-
-    def padded_batch(
-        self,
-        batch_size: TensorLike,
-        padded_shapes: Any = None,
-        padding_values: Any = None,
-        drop_remainder: TensorLike = False,
-        name: str | None = None,
-    ) -> Dataset:
-        """As `batch`, after padding each tensor at the ends of its axes: by default with zeros, to the longest.
-
-        `padded_shapes` and `padding_values` have the structure of an element. A single value serves all tensors.
-        """
-        size = integer(batch_size, "batch_size", 1)
-        specs, given = padding.for_each(self.element_spec, padded_shapes, "padded_shapes")
-        padded = list(map(padding.padded_spec, specs, given))
-        dims = list(map(padding.padded_sizes, padded, given))
-        values = list(
-            map(padding.padding_value, *padding.for_each(self.element_spec, padding_values, "padding_values"))
-        )
-        spec = _batched(nest.pack(self.element_spec, padded), size, drop_remainder)
-        rows = size_limits.batch_size_for(self, size, _flag(drop_remainder) is not False)
-        return Dataset("PaddedBatchDatasetV2", [self, rows, dims, values, _flag(drop_remainder)], spec)
 
     def cache(self, filename: str | bytes | os.PathLike[str] = "", name: str | None = None) -> Dataset:
         """Keeps the elements after the first whole pass, so that what comes before runs only once.
@@ -641,13 +476,6 @@ def _dataset_function(function: Callable[..., Dataset], element_spec: Any, name:
     return traced, traced.result_spec.element_spec
 
 
-def _verdict(result: Any, name: str) -> Operand:
-    verdict = None if result is None or nest.is_nested(result) else convert(result)
-    if verdict is None or verdict.dtype is not dtypes.bool_ or not shapes.compatible(verdict.static_shape, ()):
-        raise ValueError(f"The function given to {name} has to return one bool scalar, not {result!r}")
-    return verdict
-
-
 def _as_components(tensors: Any) -> Any:
     def component(value: TensorLike) -> Any:
         if operands_in([value]) or is_component(value):
@@ -658,14 +486,3 @@ def _as_components(tensors: Any) -> Any:
         return Tensor(value)
 
     return map_components(component, tensors)
-
-
-def _flag(value: TensorLike) -> bool | Operand:
-    """A Python bool, unless only a run can tell."""
-    known = constant_value(value) if isinstance(value, Output) else value
-    return value if isinstance(value, Output) and known is None else bool(known)
-
-
-def _batched(element_spec: Any, size: size_limits.Integer, drop_remainder: TensorLike) -> Any:
-    rows: TensorLike = constant_value(size) if _flag(drop_remainder) is True else None
-    return nest.map_structure(lambda spec: spec.batched(rows), element_spec)

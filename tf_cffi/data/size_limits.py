@@ -14,15 +14,17 @@ import numpy as np
 from .. import ops
 from ..api.assertions import checked
 from ..core import dtypes, shapes
+from ..core.graph.operation import Output
 from ..core.operands.operand import Operand
 from ..core.operands.target import TensorLike
 from ..core.tensor import Tensor
-from ..dispatch import convert
+from ..dispatch import constant_value, convert
 
 AUTOTUNE = -1
 INFINITE_CARDINALITY = -1
 UNKNOWN_CARDINALITY = -2  # as the size of a shuffle's buffer: one that grows to hold all elements
 MAX_HELD = 2**26
+MAX_PARALLEL_CALLS = 1024
 MAX_SKIPPED = 2**31 - 1  # the kernel cuts the count down to 32 bits
 _HARMLESS = 2**12
 
@@ -56,6 +58,12 @@ def integer(value: TensorLike, name: str, minimum: int | None = None, *special: 
     if not -(2**63) <= number < 2**63:
         raise ValueError(f"{name} has to fit in 64 bits, which {number} does not")
     return np.int64(number)
+
+
+def flag(value: TensorLike) -> bool | Operand:
+    """A Python bool, unless only a run can tell."""
+    known = constant_value(value) if isinstance(value, Output) else value
+    return value if isinstance(value, Output) and known is None else bool(known)
 
 
 def is_harmless(size: Integer) -> bool:
