@@ -37,7 +37,7 @@ class Interior:
     def __init__(self, session: Session, roots: Iterable[Element]) -> None:
         self._session, self._graph = session, session.graph
         self.ops = {op.name: op for op in dependencies.needed_ops(roots)}
-        self._flat = flat = FlatGraph([op.node_def for op in self.ops.values()], dict(self._graph.functions))
+        self.flat = flat = FlatGraph([op.node_def for op in self.ops.values()], dict(self._graph.functions))
         calls = [node for node in flat if callee(node, flat.functions) is not None]
         self._kept = self.ops.keys() - {node.name for node in reachable(calls, flat.users)}
         for op in self.ops.values():
@@ -49,7 +49,7 @@ class Interior:
         self._larger: dict[frozenset[Operation], Interior] = {}
 
     def _stays_closed(self, call: Node, function: Message) -> bool:
-        used = close_over([function.signature.name], self._flat.functions) if "_XlaMustCompile" in call.attr else ()
+        used = close_over([function.signature.name], self.flat.functions) if "_XlaMustCompile" in call.attr else ()
         if not any(name.startswith("Xla") for name in used):
             call.drop_attrs("_XlaMustCompile")  # its ops have ordinary kernels too
         return stays_a_call(call, function)
@@ -72,7 +72,7 @@ class Interior:
 
     def _results_of_scopes(self, text: str) -> list[Edge]:
         """What the rest of the graph reads of each. Weights, which share their layer's name, come second."""
-        flat, edges = self._flat, list[Edge]()
+        flat, edges = self.flat, list[Edge]()
         for names in map(set, inner_names.scopes(self.op_types, text).values()):
             readers = [node for node in flat if node.name not in names]
             edges += dict.fromkeys(edge for node in readers for edge in node.inputs if edge.node in names)
@@ -86,10 +86,10 @@ class Interior:
     @functools.cached_property
     def enclosed(self) -> dict[str, Node]:
         """The names within loops, branches and closed calls, each with the outermost of those."""
-        functions = self._flat.functions
+        functions = self.flat.functions
         return {
             inner.name if inner.name.startswith(f"{node.name}/") else f"{node.name}/{inner.name}": node
-            for node in self._flat
+            for node in self.flat
             for name in sorted(close_over(referenced_names(node.proto), functions) & functions.keys())
             for inner in functions[name].node_def
         }
@@ -134,7 +134,7 @@ class Interior:
 
     def _import(self) -> str:
         """Adds the copy, and gives the prefix of its names."""
-        flat = self._flat
+        flat = self.flat
         if self._session.connection.guard and flat.of_type(*traits.FOLDABLE_IO):
             whole = protos.GraphDef(library={"function": flat.functions.values()})
             flat.write(whole.node)
