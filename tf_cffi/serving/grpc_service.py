@@ -1,0 +1,107 @@
+"""The gRPC server: its port, the limits on its calls, and their status codes."""
+
+from __future__ import annotations
+
+import asyncio
+import functools
+import logging
+import math
+import time
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+import grpc
+from google.protobuf.message import DecodeError
+
+from .. import errors
+from . import grpc_calls
+from .limits import Limits
+from .service import Service
+
+_Method = Callable[[Service, bytes], grpc_calls.Answer]
+_METHODS: dict[str, dict[str, _Method]] = {
+    "tensorflow.serving.PredictionService": {
+        "Predict": grpc_calls.predict,
+        "Classify": grpc_calls.classify,
+        "Regress": grpc_calls.regress,
+        "GetModelMetadata": grpc_calls.model_metadata,
+    },
+    "tensorflow.serving.ModelService": {"GetModelStatus": grpc_calls.model_status},
+}
+_CODES = {code.value[0]: code for code in grpc.StatusCode}  # TensorFlow's codes have gRPC's numbers
+_MAX_DETAILS = 2000  # bytes, which escaping can triple; clients refuse a status above 8 KB
+_MAX_OPTION = 2**31 - 1
+_log = logging.getLogger("tf_cffi.serving")
+
+
+async def start_grpc(service: Service, host: str, port: int, *, shares_port: bool = False) -> grpc.aio.Server:
+    """Serves on the running event loop. With `shares_port`, other processes of this user can listen there too."""
+    limits = service.limits
+    options = {
+        "grpc.so_reuseport": shares_port,
+        "grpc.max_receive_message_length": limits.body_bytes,
+        "grpc.max_allowed_incoming_connections": limits.connections,
+        "grpc.max_connection_idle_ms": limits.idle_seconds * 1000,
+        "grpc.server_handshake_timeout_ms": limits.timeout * 1000,
+        "grpc.http2.bdp_probe": False,  # it would let each call send megabytes before its turn to be read
+    }
+    server = grpc.aio.server(
+        options=[(name, math.ceil(min(value, _MAX_OPTION))) for name, value in options.items()],
+        maximum_concurrent_rpcs=2 * limits.queue_length,  # those in the queue, and as many that are read or written
+    )
+    reader = _Reader(limits)
+    for name, methods in _METHODS.items():
+        # To clients these are unary. Declared as a stream, a request is not read until the handler asks for it.
+        handlers = {
+            key: grpc.stream_unary_rpc_method_handler(functools.partial(_handle, service, reader, method))
+            for key, method in methods.items()
+        }
+        server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(name, handlers)])
+    try:
+        server.add_insecure_port(f"[{host}]:{port}" if ":" in host else f"{host}:{port}")
+    except RuntimeError:
+        raise OSError(f"Cannot listen for gRPC on port {port} of {host}: it may be in use") from None
+    await server.start()
+    return server
+
+
+class _Reader:
+    """Reads so few requests at once that they fit in memory, as gRPC tells no size until a request is whole."""
+
+    def __init__(self, limits: Limits) -> None:
+        count = max(limits.queue_bytes // limits.body_bytes, 1)
+        self._turns, self._share = asyncio.Semaphore(count), max(count // 4, 1)
+        # A connection that stalls holds up no more than its share.
+        self._shares: weakref.WeakValueDictionary[str, asyncio.Semaphore] = weakref.WeakValueDictionary()
+
+    async def read(self, context: Any) -> bytes:
+        async with self._shares.setdefault(context.peer(), asyncio.Semaphore(self._share)), self._turns:
+            data = await context.read()
+        if data is grpc.aio.EOF:
+            raise errors.InvalidArgumentError("The call has no request")
+        return data
+
+
+async def _handle(service: Service, reader: _Reader, method: _Method, _: object, context: Any) -> bytes | None:
+    """gRPC cancels this when the client does, or when the client's deadline passes."""
+    remaining = context.time_remaining()
+    timeout = service.limits.timeout if remaining is None else min(remaining, service.limits.timeout)
+    deadline = time.monotonic() + timeout
+    try:
+        answer = method(service, await asyncio.wait_for(reader.read(context), timeout))
+        if (timeout := deadline - time.monotonic()) <= 0:
+            raise asyncio.TimeoutError
+        return (await answer(timeout)).SerializeToString()
+    except asyncio.TimeoutError:
+        code, details = grpc.StatusCode.DEADLINE_EXCEEDED, "The request was not read in time"
+    except DecodeError:
+        code, details = grpc.StatusCode.INVALID_ARGUMENT, "The request is not a message of this method's type"
+    except errors.OpError as error:
+        code, details = _CODES[error.error_code], error.message
+    except Exception:
+        _log.exception("A gRPC call failed")
+        code, details = grpc.StatusCode.INTERNAL, "The server failed, and its log says why"
+    context.set_code(code)
+    context.set_details(details.encode(errors="replace")[:_MAX_DETAILS].decode(errors="ignore"))
+    return None
