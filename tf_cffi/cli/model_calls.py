@@ -132,7 +132,7 @@ def make_up_inputs(call: Call, arguments: argparse.Namespace) -> dict[str, str]:
     needed = set(dependencies.needed_ops(nest.flatten([signature.outputs, signature.targets]), fed))
     outline = Outline(read_model(arguments.model, arguments.allow_code).choose(arguments.tags))
     entry = outline.entry(arguments.signature, [])
-    sampler, made_up = Sampler(outline, entry, arguments.batch), {}
+    sampler, made_up = Sampler(lambda: outline, entry, arguments.batch), {}
     for key, port in entry.inputs.items():
         edges = nest.flatten(signature.inputs.get(key, ()))
         if not port.optional and any(edge.op in needed and edge not in fed for edge in edges):

@@ -78,7 +78,7 @@ def _port(port: Port) -> Facts:
 
 
 def _call(outline: Outline, entry: Entry, signature: str | None) -> list[str]:
-    sampler = Sampler(outline, entry)
+    sampler = Sampler(lambda: outline, entry)
     sources = {key: _source(sampler.sample(port)) for key, port in entry.inputs.items() if not port.optional}
     if signature is None:
         start = f"model.run({[port.parts[0].name for port in entry.outputs.values()]}, {{"

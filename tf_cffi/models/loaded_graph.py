@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from ..core.graph.graph import Graph
 from ..core.native.protos import Message
 from ..core.session.session import Session
+from ..graphdef import inspection
 from .stored_model import StoredModel
 
 if TYPE_CHECKING:
@@ -29,7 +30,10 @@ class Source:
         prefix = stored.variables if stored.kind == "checkpoint" and stored.path == f"{stored.variables}.meta" else None
         self.path = stored.keras_file or prefix or stored.path
         self.stamps = {path: stamp(path) for path in ([self.path] if stored.keras_file else stored.files)}
-        self.has_objects = stored.choose(options["tags"]).HasField("object_graph_def")
+        meta_graph = stored.choose(options["tags"])
+        self.has_objects = meta_graph.HasField("object_graph_def")
+        declared = inspection.asset_files(meta_graph)
+        self.assets = [os.path.join(stored.assets, asset.filename) for asset in declared] if stored.assets else []
         self.digest = ""  # of the files, once it is needed
         self.writes = 0  # the session's count when its state was last known to be the stored one
 

@@ -110,10 +110,16 @@ def saved_model_file(folder: str) -> str | None:
     return next((os.path.join(folder, names[name]) for name in SAVED_MODEL_FILES if name in names), None)
 
 
+def numbered_versions(folder: str) -> dict[int, str]:
+    """The paths of the folders in it whose names are numbers, highest first."""
+    names = [name for name in os.listdir(folder) if name.isascii() and name.isdigit()]
+    paths = sorted(((int(name), os.path.join(folder, name)) for name in names), reverse=True)
+    return {number: path for number, path in paths if os.path.isdir(path)}
+
+
 def _find_in_folder(folder: str, files: PinnedFiles) -> StoredModel:
-    versions = sorted((name for name in os.listdir(folder) if name.isascii() and name.isdigit()), key=int, reverse=True)
-    for candidate in (folder, *[os.path.join(folder, version) for version in versions]):
-        if os.path.isdir(candidate) and (file := saved_model_file(candidate)):
+    for candidate in (folder, *numbered_versions(folder).values()):
+        if file := saved_model_file(candidate):
             return _find(file, files)
     if prefix := checkpoint_files.newest_prefix(folder):
         return _find_checkpoint(prefix, files)

@@ -2,15 +2,35 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
+import gc
+import logging
+import math
 import os
+import queue
+import re
+import threading
+import time
+import weakref
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from .. import errors
+from ..checkpoint import checkpoint_files
+from ..core.native.paths import PathLike, local_path
+from ..models.loaded_graph import SOURCES, stamp
 from ..models.loading import load
 from ..models.model import DEFAULT_SIGNATURE, Model
 from ..models.signature import Signature
+from ..models.stored_model import read_model
+from .version_files import Stamps, find_versions, require_whole_assets, stamps_of, warm_up_file
+from .warm_up import warm_up
+
+_log = logging.getLogger("tf_cffi.serving")
+_ENDED_SHOWN = 10
+_RETRY_POLLS = 10
+_MAY_PASS = errors.UnavailableError, errors.ResourceExhaustedError, MemoryError, OSError
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,25 +63,42 @@ class Servable:
         )
 
 
+class _Failure(NamedTuple):
+    stamps: Stamps
+    error: errors.OpError
+    retry_time: float  # even if its files stay the same
+
+
 class Versions:
+    """`prepare` sees each version before it is served. Making one starts no thread and no session."""
+
     def __init__(
-        self,
-        path: str | os.PathLike[str],
-        prepare: Callable[[Servable], None],
-        poll_seconds: float = 1.0,
-        **load_options: Any,
+        self, path: PathLike, prepare: Callable[[Servable], None], poll_seconds: float = 1.0, **load_options: Any
     ) -> None:
-        self._path, self._prepare, self._options = os.path.abspath(path), prepare, load_options
+        if not 0 < poll_seconds < threading.TIMEOUT_MAX:
+            raise ValueError(f"poll_seconds must be above 0, not {poll_seconds}")
+        self._path, self._prepare, self._options = local_path(path), prepare, load_options
+        if not (os.path.exists(self._path) or checkpoint_files.has_values(self._path)):
+            read_model(self._path)  # which says what is missing
+        self._poll_seconds = poll_seconds
         self._served: Servable | None = None
-        if not (os.path.exists(self._path) or os.path.exists(f"{self._path}.index")):
-            raise FileNotFoundError(f"There is no model at {self._path}")
+        self._served_stamps: Stamps = {}
+        self._loading: int | None = None
+        self._ended: list[int] = []
+        self._seen: dict[int, Stamps] = {}  # by the last poll
+        self._failures: dict[int, _Failure] = {}
+        self._unused: queue.SimpleQueue[Model | None] = queue.SimpleQueue()  # a finalizer may put into this kind
+        self._is_closed = False
+        self._thread = threading.Thread(target=self._watch, name="tf_cffi versions", daemon=True)
 
     def start(self) -> None:
-        names = os.listdir(self._path) if os.path.isdir(self._path) else []
-        version = max((int(name) for name in names if name.isdecimal()), default=1)
-        servable = Servable(version, load(self._path, **self._options))
-        self._prepare(servable)
-        self._served = servable
+        """Returns when the highest good version is warm. If there is none, raises the highest one's error."""
+        failures = self._poll()
+        if self._served is None:
+            if not failures:
+                read_model(self._path)
+            raise failures[0] if failures else FileNotFoundError(f"There is no version of a model in {self._path}")
+        self._thread.start()
 
     def get(self, version: int | None = None) -> Servable:
         if (served := self._served) is None:
@@ -71,7 +108,116 @@ class Versions:
         return served
 
     def statuses(self) -> list[VersionStatus]:
-        return [VersionStatus(self._served.version, "AVAILABLE")] if self._served else []
+        """Highest first."""
+        found = [VersionStatus(version, "END") for version in self._ended]
+        if (loading := self._loading) is not None:
+            found.append(VersionStatus(loading, "LOADING"))
+        found += [VersionStatus(version, "END", failure.error) for version, failure in self._failures.copy().items()]
+        if served := self._served:
+            found.append(VersionStatus(served.version, "AVAILABLE"))
+        latest = {status.version: status for status in found}
+        return [latest[version] for version in sorted(latest, reverse=True)]
 
     def close(self) -> None:
+        """Waits for a version that is being loaded."""
+        self._is_closed = True
+        if self._thread.is_alive():
+            self._unused.put(None)
+            self._thread.join()
         self._served = None
+        while not self._unused.empty():
+            self._free_unused(0)
+
+    def _watch(self) -> None:
+        while True:
+            deadline = time.monotonic() + self._poll_seconds
+            while not self._is_closed and (seconds := deadline - time.monotonic()) > 0:
+                self._free_unused(seconds)
+            if self._is_closed:
+                return
+            with contextlib.suppress(OSError, ValueError):  # a folder is being moved or written, so look again later
+                self._poll()
+
+    def _free_unused(self, seconds: float) -> None:
+        with contextlib.suppress(queue.Empty):
+            if model := self._unused.get(timeout=seconds):
+                model.close()
+                del model
+                gc.collect()  # a graph is full of cycles, and would otherwise be freed late, within some request
+
+    def _release(self, model: Model) -> None:
+        """Runs in whichever thread lets go of a version last."""
+        if self._is_closed:
+            model.close()
+        else:
+            self._unused.put(model)
+
+    def _poll(self) -> list[Exception]:
+        """Serves the highest version that loads, and gives the errors of those that did not."""
+        versions, seen, failures = find_versions(self._path), self._seen, []
+        self._seen, self._failures = {}, {key: value for key, value in self._failures.items() if key in versions}
+        current = self._served.version if self._served else None
+        for version, path in versions.items():
+            stamps = stamps_of(path)
+            if version == current and stamps == self._served_stamps:
+                break
+            requests = warm_up_file(path)
+            watched = self._seen[version] = stamps | ({requests: stamp(requests)} if requests else {})
+            failure = self._failures.get(version)
+            if current is not None and seen.get(version) != watched:  # it may be still arriving
+                if version <= current:
+                    break
+            elif failure is None or failure.stamps != watched or failure.retry_time < time.monotonic():
+                earlier = next((other for number, other in versions.items() if number < version), None)
+                try:
+                    self._swap_in(self._load(version, path, stamps, earlier), stamps)
+                    break
+                except Exception as error:
+                    self._note_failure(version, watched, error)
+                    failures.append(error)
+                finally:
+                    self._loading = None
+            if version == current:  # what is loaded is still good
+                break
+        return failures
+
+    def _load(self, version: int, path: str, stamps: Stamps, earlier: str | None) -> Servable:
+        self._loading = version
+        model = load(path, **self._options)
+        try:
+            require_whole_assets(SOURCES[model.session].assets, path, earlier)
+            servable = Servable(version, model)
+            warm_up(servable, warm_up_file(path), is_urgent=self._served is None)
+            self._prepare(servable)
+            if self._served and stamps_of(path) != stamps:
+                raise errors.UnavailableError("Its files changed while it was being loaded")
+        except BaseException:
+            self._release(model)
+            raise
+        weakref.finalize(servable, self._release, model).atexit = False
+        return servable
+
+    def _swap_in(self, servable: Servable, stamps: Stamps) -> None:
+        if self._served:
+            self._ended = [*self._ended, self._served.version][-_ENDED_SHOWN:]
+        self._served, self._served_stamps = servable, stamps
+        self._failures.pop(servable.version, None)
+        _log.info("Serving version %d of %s", servable.version, self._path)
+
+    def _note_failure(self, version: int, stamps: Stamps, error: Exception) -> None:
+        shown, last = self._for_clients(error), self._failures.get(version)
+        if last is None or last.error.message != shown.message:
+            _log.warning("Skipping version %d of %s: %s", version, self._path, error)
+        may_pass = isinstance(error, _MAY_PASS) and not isinstance(error, FileNotFoundError)
+        wait = _RETRY_POLLS * self._poll_seconds if may_pass else math.inf
+        self._failures[version] = _Failure(stamps, shown, time.monotonic() + wait)
+
+    def _for_clients(self, error: Exception) -> errors.OpError:
+        """Without the folders of this machine, and without a traceback, which would keep the model."""
+        message = str(error) or type(error).__name__
+        for folder in (os.path.realpath(self._path), self._path):
+            message = message.replace(folder, "/model")
+        message = re.sub(r"(?<![\w.])/(?:[^\s/'\"]+/)*(?=\w)", "", message)
+        if isinstance(error, errors.OpError):
+            return type(error)(None, None, message, error.error_code)
+        return (errors.NotFoundError if isinstance(error, FileNotFoundError) else errors.InvalidArgumentError)(message)

@@ -15,6 +15,7 @@ QUICK_NS = 150_000
 # long only for its many small ops, each of which the pool hands over.
 _LONG_NS = 100_000_000
 _TRIALS = 9
+RUNS_TO_CHOOSE = 2 * _TRIALS + 1
 _TURN = 3  # runs in a row, as the pool's first one after a pause has to wake its threads
 _CLEAR_GAIN = 0.95  # within the noise, the pool is the safer choice
 _CLEAR_LOSS = 1.5

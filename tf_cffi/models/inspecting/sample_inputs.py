@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -92,8 +93,10 @@ _FILES = {"DecodeWav": _SOUND, **dict.fromkeys(("DecodeJpeg", "DecodePng", "Deco
 
 
 class Sampler:
-    def __init__(self, outline: Outline, entry: Entry, batch: int = 1) -> None:
-        self._outline, self._entry, self._batch = outline, entry, batch
+    """`outline` is called only for an input of strings or of unknown rank."""
+
+    def __init__(self, outline: Callable[[], Outline], entry: Entry, batch: int = 1) -> None:
+        self._outline, self._entry, self._batch = functools.cache(outline), entry, batch
 
     def sample(self, port: Port) -> Sample | tuple[object, ...]:
         """Samples and lists, in the structure that a signature takes. A sparse or ragged one has one element."""
@@ -114,7 +117,7 @@ class Sampler:
     @functools.cached_property
     def _flow(self) -> Flow:
         inputs, outputs = self._entry.tensor_names()
-        return Flow(self._outline, inputs, outputs)
+        return Flow(self._outline(), inputs, outputs)
 
     def _users(self, spec: Spec) -> list[Step]:
         return downstream([self._flow.ends[spec.name]])[1:_LOOK_AHEAD]
@@ -150,8 +153,8 @@ class Sampler:
         return (None,)
 
     def _shape_of(self, step: Step) -> Shape:
-        is_inferable = step.shape is None and self._outline.nodes.get(step.name) is step.node
-        return self._outline.spec(step.name).shape if is_inferable else step.shape
+        is_inferable = step.shape is None and self._outline().nodes.get(step.name) is step.node
+        return self._outline().spec(step.name).shape if is_inferable else step.shape
 
 
 def _text_for(users: list[Step]) -> bytes | Example | Encoded:
