@@ -281,6 +281,7 @@ from .core.dtypes import uint32 as uint32
 from .core.dtypes import uint64 as uint64
 from .core.dtypes import variant as variant
 from .core.graph.builder import OpBuilder as OpBuilder
+from .core.graph.collections import GraphKeys as GraphKeys
 from .core.graph.defaults import add_to_collection as add_to_collection
 from .core.graph.defaults import add_to_collections as add_to_collections
 from .core.graph.defaults import colocate_with as colocate_with
@@ -291,7 +292,6 @@ from .core.graph.defaults import get_default_graph as get_default_graph
 from .core.graph.defaults import name_scope as name_scope
 from .core.graph.defaults import reset_default_graph as reset_default_graph
 from .core.graph.graph import Graph as Graph
-from .core.graph.graph import GraphKeys as GraphKeys
 from .core.graph.operation import Operation as Operation
 from .core.graph.operation import Output as Output
 from .core.native.protos import ConfigProto as ConfigProto

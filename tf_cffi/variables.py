@@ -15,9 +15,10 @@ import numpy as np
 from .core import dtypes, shapes
 from .core.behaviour import Behaviour
 from .core.dtypes import DTypeLike
-from .core.graph import dependencies
+from .core.graph import initial_values
 from .core.graph.body import Body, outermost, outside_blocks
-from .core.graph.graph import Graph, GraphKeys
+from .core.graph.collections import GraphKeys
+from .core.graph.graph import Graph
 from .core.graph.operation import Operation, Output
 from .core.native import protos
 from .core.native.bindings import as_name
@@ -150,8 +151,8 @@ class Variable(Operand):
             value = initial_value() if callable(initial_value) else initial_value
             if value is None:
                 raise ValueError(f"The variable {name!r} needs an initial value")
-            initial = convert(_out_of_bodies(value), dtype, name="initial_value")
-            declared = _declared_shape(initial.static_shape, shape, validate_shape)
+            initial = convert(initial_values.out_of_bodies(value), dtype, name="initial_value")
+            declared = initial_values.declared_shape(initial.static_shape, shape, validate_shape)
             attrs = {"dtype": initial.dtype, "shape": declared, "shared_name": None if graph is EAGER else scope[:-1]}
             handle = apply("VarHandleOp", (), attrs, scope)
             self._bind(handle, initial.dtype, declared, bool(trainable))
@@ -160,7 +161,7 @@ class Variable(Operand):
                 self._start_eagerly(name)
                 apply("AssignVariableOp", (handle, initial), {})
                 return
-            self.initial_value = _reading_initial_values(cast(Output, initial))
+            self.initial_value = initial_values.reading_initial_values(cast(Output, initial))
             with self.on_its_device():
                 self.initializer = apply("AssignVariableOp", (handle, self._fitted(self.initial_value)), {}, "Assign")
                 self._value = cast(Output, self.read_value("read"))
@@ -550,39 +551,6 @@ def require_flags(**flags: object) -> None:
             raise TypeError(f"{keyword} is True or False, not {value!r}: pass a name as name=")
 
 
-def _declared_shape(initial: Shape, shape: ShapeLike, must_be_known: bool) -> Shape:
-    given = shapes.as_shape(shape)
-    if not shapes.compatible(initial, given):
-        raise ValueError(f"A variable of shape {given} cannot start with a value of shape {initial}")
-    if shape is not None or (Behaviour.is_v1 and not must_be_known):
-        return given
-    if must_be_known and not shapes.is_known(initial):
-        raise ValueError(
-            f"A variable's initial value needs a fully known shape, not {initial}, unless validate_shape is False"
-        )
-    return initial
-
-
-def _out_of_bodies(value: TensorLike) -> TensorLike:
-    """The same computation outside the bodies being traced, if it depends on none of their arguments."""
-    if not (isinstance(value, Output) and isinstance(body := value.graph, Body)):
-        return value
-    copies = {
-        inner: _out_of_bodies(body.captured[inner])
-        for op in dependencies.needed_ops([value])
-        for inner in op.outputs
-        if inner in body.captured
-    }
-    for op in dependencies.in_order(dependencies.needed_ops([value], copies)):
-        if op.type == "Placeholder":
-            raise ValueError("A variable's initial value cannot depend on the arguments of a loop or a function")
-        if op.outputs:
-            copies.update(
-                zip(op.outputs, outermost(body).copy_node(op.node_def, [copies[x] for x in op.inputs]), strict=True)
-            )
-    return copies[value]
-
-
 def variable_of(handle: Operand) -> Variable | None:
     """The variable with this handle, also as a body has captured it."""
     while isinstance(handle.target, Body) and handle in handle.target.captured:
@@ -590,28 +558,6 @@ def variable_of(handle: Operand) -> Variable | None:
     if isinstance(handle, Tensor):
         return handle.variable() if hasattr(handle, "variable") else None
     return cast(Output, handle).graph.variables.get(handle.name)
-
-
-def _reading_initial_values(initial: Output) -> Operand:
-    """`initial`, rebuilt so that the variables that it reads need not be initialized before it."""
-    graph = initial.graph
-    if initial.op.type == "Const" or len(graph.variables) < 2:
-        return initial
-    replaced: dict[Output, Output] = {}
-    for op in dependencies.in_order(dependencies.needed_ops([initial])):
-        source = graph.variables.get(op.inputs[0].name) if op.type in ("ReadVariableOp", "ResourceGather") else None
-        if source is not None and not op.control_inputs:
-            value = source.initialized_value()
-            if op.type == "ResourceGather":
-                rows, batch = replaced.get(op.inputs[1], op.inputs[1]), op.get_attr("batch_dims")
-                value = apply("GatherV2", (value, rows, batch), {"batch_dims": batch})
-            replaced[op.outputs[0]] = value
-        elif any(edge in replaced for edge in op.inputs):
-            copy = graph.copy_node(op.node_def, [replaced.get(edge, edge) for edge in op.inputs], op.control_inputs)
-            replaced.update(zip(op.outputs, copy, strict=True))
-    for original in replaced:
-        graph.rely_on(original)
-    return replaced.get(initial, initial)
 
 
 def assign_slice(

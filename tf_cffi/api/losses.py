@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from .. import ops
 from ..core import dtypes
+from ..core.graph.collections import GraphKeys
 from ..core.graph.defaults import get_collection, name_scope
-from ..core.graph.graph import GraphKeys
 from ..core.graph.operation import Output
 from ..core.operands.operand import Operand
 from ..core.operands.target import TensorLike

@@ -16,7 +16,8 @@ from typing import Any, ParamSpec, TypeAlias
 from ..core import dtypes, shapes
 from ..core.dtypes import DTypeLike, as_dtype
 from ..core.graph.body import outermost
-from ..core.graph.graph import Graph, GraphKeys
+from ..core.graph.collections import GraphKeys
+from ..core.graph.graph import Graph
 from ..core.native.bindings import as_name
 from ..core.operands import scopes
 from ..core.operands.operand import Operand

@@ -6,8 +6,8 @@ import contextlib
 from collections.abc import Iterable, Iterator
 from typing import cast
 
+from ..core.graph.collections import GraphKeys
 from ..core.graph.defaults import get_default_graph
-from ..core.graph.graph import GraphKeys
 from ..core.graph.operation import Operation, Output
 from ..core.opdefs import traits
 from ..core.operands.operand import Operand

@@ -8,7 +8,8 @@ from types import UnionType
 from typing import Any
 
 from ..core.graph import dependencies
-from ..core.graph.graph import Graph, GraphKeys
+from ..core.graph.collections import GraphKeys
+from ..core.graph.graph import Graph
 from ..core.graph.operation import Operation, Output
 from ..core.native import protos
 from ..core.native.protos import Message

@@ -8,7 +8,8 @@ from typing import Any, cast
 
 from ..core import nest
 from ..core.graph import dependencies
-from ..core.graph.graph import Graph, GraphKeys
+from ..core.graph.collections import GraphKeys
+from ..core.graph.graph import Graph
 from ..core.graph.operation import Operation, Output
 from ..core.graph.stored_callbacks import cannot_save
 from ..core.native import protos

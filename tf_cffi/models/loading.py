@@ -10,7 +10,8 @@ from typing import Any
 from .. import errors
 from ..core import dtypes
 from ..core.graph import dependencies
-from ..core.graph.graph import Graph, GraphKeys
+from ..core.graph.collections import GraphKeys
+from ..core.graph.graph import Graph
 from ..core.graph.operation import Operation
 from ..core.native import protos
 from ..core.native.protos import Message

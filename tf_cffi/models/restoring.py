@@ -7,7 +7,8 @@ import os
 from .. import errors
 from ..checkpoint import checkpoint_files
 from ..core.dtypes import DType
-from ..core.graph.graph import Graph, GraphKeys
+from ..core.graph.collections import GraphKeys
+from ..core.graph.graph import Graph
 from ..core.native import protos
 from ..core.native.protos import Message
 from ..core.operands.target import TensorLike

@@ -11,8 +11,9 @@ from ..checkpoint.atomic_writes import replacing
 from ..checkpoint.collection_defs import export_collections, import_collections
 from ..core import shapes
 from ..core.graph import stored_callbacks
+from ..core.graph.collections import GraphKeys
 from ..core.graph.defaults import get_default_graph
-from ..core.graph.graph import Graph, GraphKeys
+from ..core.graph.graph import Graph
 from ..core.graph.operation import Operation, Output
 from ..core.native import protos
 from ..core.native.bindings import LIBRARY_VERSION

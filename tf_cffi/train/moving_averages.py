@@ -12,8 +12,8 @@ from ..api.variable_scopes import get_variable_scope, variable_scope
 from ..api.variables import global_variables, group_ops, trainable_variables
 from ..core import dtypes, shapes
 from ..core.graph.body import outermost, outside_blocks
+from ..core.graph.collections import GraphKeys
 from ..core.graph.defaults import get_collection
-from ..core.graph.graph import GraphKeys
 from ..core.graph.operation import Operation
 from ..core.operands import scopes
 from ..core.operands.operand import Operand

@@ -16,8 +16,8 @@ from ..autodiff.tape import GradientTape
 from ..core import nest, shapes, signals
 from ..core.dtypes import DType
 from ..core.graph.body import Body, outermost
+from ..core.graph.collections import GraphKeys
 from ..core.graph.defaults import control_dependencies, name_scope
-from ..core.graph.graph import GraphKeys
 from ..core.graph.operation import Operation, Output
 from ..core.operands import scopes
 from ..core.operands.operand import Operand

@@ -37,8 +37,9 @@ from ..checkpoint.saveables import (
 from ..checkpoint.variable_keys import distinct_keys, former_entries
 from ..core import shapes, signals
 from ..core.graph import dependencies
+from ..core.graph.collections import GraphKeys
 from ..core.graph.defaults import get_default_graph
-from ..core.graph.graph import Graph, GraphKeys
+from ..core.graph.graph import Graph
 from ..core.graph.operation import Operation, Output
 from ..core.native import protos
 from ..core.native.paths import PathLike, local_path

@@ -15,8 +15,8 @@ from ..api.variable_scopes import variable_scope
 from ..checkpoint.saveables import as_op_name
 from ..checkpoint.variable_keys import former_names
 from ..core import shapes
+from ..core.graph.collections import GraphKeys
 from ..core.graph.defaults import add_to_collection, colocate_with, control_dependencies, name_scope
-from ..core.graph.graph import GraphKeys
 from ..core.operands import scopes
 from ..core.operands.operand import Operand
 from ..core.operands.target import TensorLike

@@ -6,8 +6,9 @@ from ..api.variable_scopes import AUTO_REUSE, VariableScope, get_variable, get_v
 from ..checkpoint.variable_keys import former_names
 from ..core import dtypes
 from ..core.graph.body import outermost, outside_blocks
+from ..core.graph.collections import GraphKeys
 from ..core.graph.defaults import get_default_graph
-from ..core.graph.graph import Graph, GraphKeys
+from ..core.graph.graph import Graph
 from ..core.operands.target import Target
 from ..variables import Variable
 

@@ -11,7 +11,8 @@ from ... import ops
 from ...core import dtypes, shapes
 from ...core.dtypes import DType, DTypeLike
 from ...core.graph.body import outermost, outside_blocks
-from ...core.graph.graph import Graph, GraphKeys
+from ...core.graph.collections import GraphKeys
+from ...core.graph.graph import Graph
 from ...core.graph.operation import Operation, Output
 from ...core.operands import scopes
 from ...core.operands.operand import Operand

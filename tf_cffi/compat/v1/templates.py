@@ -8,8 +8,8 @@ from typing import Any
 
 from ...api.variable_scopes import VariableScope, variable_scope
 from ...api.variables import trainable_variables
+from ...core.graph.collections import GraphKeys
 from ...core.graph.defaults import get_collection
-from ...core.graph.graph import GraphKeys
 from ...variables import Variable
 
 

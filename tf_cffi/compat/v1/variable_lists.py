@@ -9,8 +9,8 @@ import numpy as np
 from ... import ops
 from ...api import variables
 from ...core import dtypes
+from ...core.graph.collections import GraphKeys
 from ...core.graph.defaults import get_collection, name_scope
-from ...core.graph.graph import GraphKeys
 from ...core.operands.operand import Operand
 from ...dispatch import beside, constant
 from ...variables import Variable

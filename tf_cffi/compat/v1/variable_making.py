@@ -9,7 +9,7 @@ from typing import Any
 from ... import variables
 from ...api.variable_scopes import VariableScope, get_variable, variable_scope
 from ...core.dtypes import DTypeLike
-from ...core.graph.graph import GraphKeys
+from ...core.graph.collections import GraphKeys
 from ...core.operands.operand import Operand
 from ...core.operands.target import TensorLike
 from ...core.shapes import ShapeLike

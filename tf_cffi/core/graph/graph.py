@@ -1,4 +1,4 @@
-"""Graphs, their scopes and collections, and the default graph."""
+"""Graphs: their scopes, and adding and finding their nodes."""
 
 from __future__ import annotations
 
@@ -31,13 +31,14 @@ from ..native.bindings import (
     read_proto,
 )
 from ..native.protos import Message
-from ..opdefs import attrs, traits
+from ..opdefs import traits
 from ..opdefs.definitions import Call, OpDef, op_def
 from ..opdefs.kernels import require_kernel
 from ..operands import scopes
 from ..operands.target import Target
 from ..tensor import LentTensor, Tensor, record_copy
-from . import feeding, garbage_collection, stored_callbacks
+from . import feeding, garbage_collection, placement, stored_callbacks
+from .collections import HasCollections
 from .operation import Operation, Output, user_line
 
 _VALID_NAME = re.compile(r"[A-Za-z0-9.][A-Za-z0-9_./>-]*")
@@ -46,45 +47,7 @@ _BUILT_AS = {"Add": ["AddV2"], "PyFunc": traits.CALLBACKS, "PyFuncStateless": tr
 _overrides = scopes.gradient_overrides.get
 
 
-class GraphKeys:
-    """The names of the standard collections."""
-
-    GLOBAL_VARIABLES = "variables"
-    LOCAL_VARIABLES = "local_variables"
-    TRAINABLE_VARIABLES = "trainable_variables"
-    MODEL_VARIABLES = "model_variables"
-    MOVING_AVERAGE_VARIABLES = "moving_average_variables"
-    TABLE_INITIALIZERS = "table_initializer"
-    ASSET_FILEPATHS = "asset_filepaths"
-    GLOBAL_STEP = "global_step"
-    LOSSES = "losses"
-    REGULARIZATION_LOSSES = "regularization_losses"
-    UPDATE_OPS = "update_ops"
-    TRAIN_OP = "train_op"
-    METRIC_VARIABLES = "metric_variables"
-    CONCATENATED_VARIABLES = "concatenated_variables"
-    TRAINABLE_RESOURCE_VARIABLES = "trainable_resource_variables"
-    SUMMARIES = "summaries"
-    QUEUE_RUNNERS = "queue_runners"
-    SAVERS = "savers"
-    SAVEABLE_OBJECTS = "saveable_objects"
-    WEIGHTS = "weights"
-    BIASES = "biases"
-    ACTIVATIONS = "activations"
-    RESOURCES = "resources"
-    LOCAL_RESOURCES = "local_resources"
-    INIT_OP = "init_op"
-    LOCAL_INIT_OP = "local_init_op"
-    READY_OP = "ready_op"
-    READY_FOR_LOCAL_INIT_OP = "ready_for_local_init_op"
-    SUMMARY_OP = "summary_op"
-    EVAL_STEP = "eval_step"
-    COND_CONTEXT = "cond_context"
-    WHILE_CONTEXT = "while_context"
-    VARIABLES = GLOBAL_VARIABLES
-
-
-class Graph:
+class Graph(HasCollections):
     """A set of operations that only grows. Any thread may add to it, also while sessions run it."""
 
     is_eager: ClassVar[bool] = False
@@ -197,41 +160,6 @@ class Graph:
         pending = [item for item in control_inputs if item is not None and not isinstance(item, Tensor)]
         block = scopes.ControlBlock(tuple(map(self.as_operation, pending)), set())
         return scopes.changed(self, controls=(*scopes.of(self).controls, block))
-
-    # Collections
-
-    def add_to_collection(self, name: Hashable, value: object) -> None:
-        self.require_not_finalized()
-        with self.lock:
-            self.collections.setdefault(name, []).append(value)
-            self.version += 1
-
-    def add_to_collections(self, names: Iterable[Hashable], value: object) -> None:
-        for name in [names] if isinstance(names, str) else dict.fromkeys(names):
-            self.add_to_collection(name, value)
-
-    def get_collection(self, name: Hashable, scope: str | None = None) -> list[Any]:
-        """A copy of the collection; with `scope`, the items whose names start with a match of that pattern."""
-        items = self.collections.get(name, [])
-        if scope is None:
-            return list(items)
-        matches = re.compile(scope).match
-        return [item for item in items if hasattr(item, "name") and matches(item.name)]
-
-    def get_collection_ref(self, name: Hashable) -> list[Any]:
-        """The collection itself, to be changed in place."""
-        with self.lock:
-            self.version += 1
-            return self.collections.setdefault(name, [])
-
-    def clear_collection(self, name: Hashable) -> None:
-        self.require_not_finalized()
-        with self.lock:
-            self.collections.pop(name, None)
-            self.version += 1
-
-    def get_all_collection_keys(self) -> list[Any]:
-        return list(self.collections)
 
     # Look-up
 
@@ -352,10 +280,6 @@ class Graph:
         raise TypeError("A Graph cannot be copied or pickled: use `as_graph_def` and `tf.import_graph_def`")
 
     # What the package's other modules build on
-
-    @property
-    def collections(self) -> dict[Any, list[Any]]:
-        return self._collected
 
     @property
     def root(self) -> Target:
@@ -563,12 +487,12 @@ class Graph:
         if scope.controls:
             # The ops inside a branch, loop or call do not wait for inputs that they do not use.
             brought = () if call.definition.function_attrs else inputs
-            controls = [*controls, *_needed_controls(scope.controls, brought)]
+            controls = [*controls, *placement.needed_controls(scope.controls, brought)]
         controls = list(dict.fromkeys(controls)) if controls else ()
         encoded, device = call.c, scope.device
         if scope.colocated or scope.device_functions:
             try:
-                encoded, device = _place(call, name, scope)
+                encoded, device = placement.place(call, name, scope)
             except BaseException:
                 self._release_name(name, wanted, scope.prefix)
                 raise
@@ -603,21 +527,3 @@ class Graph:
 def _require_valid(full_name: str, given: str) -> None:
     if not _VALID_NAME.fullmatch(full_name):
         raise ValueError(f"{given!r} is not a valid name: use letters, digits and ./_-, and start with no /_-")
-
-
-def _needed_controls(blocks: Sequence[scopes.ControlBlock], inputs: Sequence[Output]) -> list[Any]:
-    """The dependencies of the open blocks that the inputs do not already bring."""
-    sources = {edge.op for edge in inputs}
-    unmet = (block for block in blocks if sources.isdisjoint(block.made_inside))
-    return [op for block in unmet for op in block.dependencies if op not in sources]
-
-
-def _place(call: Call, name: str, scope: scopes.Scope) -> tuple[Pointer, str]:
-    device = scope.device
-    for function in reversed(scope.device_functions):
-        device = devices.merge(devices.name_of(function(scopes.PendingOp(name, call.type, device)) or ""), device)
-    if not scope.colocated:
-        return call.c, device
-    groups = sorted({group for op in scope.colocated for group in op.colocation_groups()})
-    shared_device = next((op.device for op in reversed(scope.colocated) if op.device), device)
-    return call.encode(_class=attrs.encode("list(string)", groups, "Colocation")), shared_device

@@ -12,7 +12,8 @@ from ...checkpoint.saveables import as_op_name, running_at_once
 from ...control.functions import ConcreteFunction, Function, outputs_in
 from ...core import dtypes, nest
 from ...core.graph.body import outside_blocks
-from ...core.graph.graph import Graph, GraphKeys
+from ...core.graph.collections import GraphKeys
+from ...core.graph.graph import Graph
 from ...core.graph.operation import Output
 from ...core.operands import scopes
 from ...core.operands.composite import CompositeArray, from_parts, parts_of

@@ -11,7 +11,8 @@ from ...checkpoint.atomic_writes import Staging, files_under
 from ...checkpoint.checkpoint_files import SAVED_MODEL_PREFIX, prefix_of
 from ...checkpoint.proto_files import parse_binary, parse_text, read_file
 from ...checkpoint.rewriting import rewrite_checkpoint
-from ...core.graph.graph import Graph, GraphKeys
+from ...core.graph.collections import GraphKeys
+from ...core.graph.graph import Graph
 from ...core.native import protos
 from ...core.native.paths import PathLike, local_path
 from ...core.session.session import Session

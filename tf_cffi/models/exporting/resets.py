@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Container
 
-from ...core.graph.graph import GraphKeys
+from ...core.graph.collections import GraphKeys
 from ...core.native import protos
 from ...core.native.protos import Message
 from ...core.traversal import reachable

@@ -10,7 +10,8 @@ from ...checkpoint import checkpoint_files
 from ...checkpoint.collection_defs import export_collections
 from ...checkpoint.saveables import SavedVariable, entries_of, run_save, saver_def_for
 from ...core.graph import dependencies
-from ...core.graph.graph import Graph, GraphKeys
+from ...core.graph.collections import GraphKeys
+from ...core.graph.graph import Graph
 from ...core.graph.operation import Operation
 from ...core.graph.stored_callbacks import refuse_saving
 from ...core.native import protos

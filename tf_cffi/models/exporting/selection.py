@@ -9,7 +9,8 @@ from typing import NamedTuple
 from ...checkpoint.saveables import Saveable, SavedTable, SavedVariable, holds_state, table_node
 from ...core import dtypes, nest
 from ...core.graph import dependencies
-from ...core.graph.graph import Graph, GraphKeys
+from ...core.graph.collections import GraphKeys
+from ...core.graph.graph import Graph
 from ...core.graph.operation import Operation, Output
 from ...core.opdefs import traits
 from ...graphdef.edges import unused_name

@@ -13,7 +13,8 @@ from ...control.traces import Trace
 from ...core import dtypes, shapes
 from ...core.graph import dependencies
 from ...core.graph.body import Body, outermost
-from ...core.graph.graph import Graph, GraphKeys
+from ...core.graph.collections import GraphKeys
+from ...core.graph.graph import Graph
 from ...core.graph.operation import Operation, Output
 from ...core.native import protos
 from ...core.native.protos import Message

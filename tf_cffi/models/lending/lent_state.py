@@ -16,7 +16,8 @@ from ... import errors
 from ...checkpoint.saveables import as_op_name, table_node
 from ...core import dtypes
 from ...core.graph.body import outside_blocks
-from ...core.graph.graph import Graph, GraphKeys
+from ...core.graph.collections import GraphKeys
+from ...core.graph.graph import Graph
 from ...core.graph.operation import Operation, Output
 from ...core.opdefs import attrs, traits
 from ...core.opdefs.definitions import op_def

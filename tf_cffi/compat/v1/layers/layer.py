@@ -20,7 +20,8 @@ from ....api.creation import placeholder
 from ....api.variable_scopes import VariableScope, get_variable, variable_scope
 from ....core.dtypes import DTypeLike, as_dtype
 from ....core.graph.body import outermost
-from ....core.graph.graph import Graph, GraphKeys
+from ....core.graph.collections import GraphKeys
+from ....core.graph.graph import Graph
 from ....core.operands import scopes
 from ....core.operands.operand import Operand
 from ....core.operands.target import TensorLike

@@ -9,8 +9,8 @@ from ....api.losses import Reduction, compute_weighted_loss
 from ....api.math import reduce_sum
 from ....api.weighting import require_one_shape, spread_weights
 from ....core import dtypes
+from ....core.graph.collections import GraphKeys
 from ....core.graph.defaults import name_scope
-from ....core.graph.graph import GraphKeys
 from ....core.operands.operand import Operand
 from ....core.operands.target import TensorLike
 from ....dispatch import beside

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from ....core.graph.collections import GraphKeys
 from ....core.graph.defaults import add_to_collection, get_collection
-from ....core.graph.graph import GraphKeys
 from ....core.operands.operand import Operand
 
 

@@ -9,7 +9,7 @@ from .... import ops
 from ....api.casting import cast
 from ....api.weighting import require_one_shape, spread_weights, squeezed_to
 from ....core import dtypes, shapes
-from ....core.graph.graph import GraphKeys
+from ....core.graph.collections import GraphKeys
 from ....core.operands.operand import Operand
 from ....core.operands.target import TensorLike
 from ....dispatch import beside, convert, graph_of

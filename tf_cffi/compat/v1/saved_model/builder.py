@@ -8,8 +8,9 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ....api.static_values import get_static_value
+from ....core.graph.collections import GraphKeys
 from ....core.graph.defaults import get_default_graph
-from ....core.graph.graph import Graph, GraphKeys
+from ....core.graph.graph import Graph
 from ....core.graph.stored_callbacks import refuse_saving
 from ....core.native import protos
 from ....core.native.paths import PathLike, local_path

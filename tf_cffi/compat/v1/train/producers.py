@@ -8,8 +8,8 @@ from .... import ops
 from ....api.assertions import checked
 from ....api.random import shuffle as shuffled
 from ....core import dtypes
+from ....core.graph.collections import GraphKeys
 from ....core.graph.defaults import control_dependencies, name_scope
-from ....core.graph.graph import GraphKeys
 from ....core.graph.operation import Operation
 from ....core.operands.operand import Operand
 from ....core.operands.target import TensorLike

@@ -8,8 +8,8 @@ import os
 from collections.abc import Callable
 from typing import Any
 
+from ....core.graph.collections import GraphKeys
 from ....core.graph.defaults import get_default_graph
-from ....core.graph.graph import GraphKeys
 from ....core.native.paths import PathLike
 from ....core.native.protos import Message
 from ....core.operands.target import TensorLike

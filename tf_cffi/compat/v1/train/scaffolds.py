@@ -12,8 +12,8 @@ from ....api.variables import (
     local_variables_initializer,
     tables_initializer,
 )
+from ....core.graph.collections import GraphKeys
 from ....core.graph.defaults import get_default_graph
-from ....core.graph.graph import GraphKeys
 from ....core.graph.operation import Operation
 from ....core.native.protos import Message
 from ....core.session.session import Session

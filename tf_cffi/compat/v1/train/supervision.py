@@ -8,8 +8,9 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
+from ....core.graph.collections import GraphKeys
 from ....core.graph.defaults import get_default_graph
-from ....core.graph.graph import Graph, GraphKeys
+from ....core.graph.graph import Graph
 from ....core.native.protos import Message
 from ....core.session.session import Session
 from ....train.step_counter import get_global_step

@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from ....core.graph.graph import GraphKeys
+from ....core.graph.collections import GraphKeys
 from ....core.native import protos
 from ....core.session.session import Session
 from ....train.saver import Saver

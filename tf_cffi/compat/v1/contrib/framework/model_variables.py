@@ -12,7 +12,8 @@ from .....api.variable_scopes import VariableScope, get_variable, get_variable_s
 from .....core import dtypes
 from .....core.dtypes import DTypeLike
 from .....core.graph.body import outermost
-from .....core.graph.graph import Graph, GraphKeys
+from .....core.graph.collections import GraphKeys
+from .....core.graph.graph import Graph
 from .....core.operands.scopes import DeviceRequest
 from .....core.operands.target import TensorLike
 from .....core.shapes import ShapeLike

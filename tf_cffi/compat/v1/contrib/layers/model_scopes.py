@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from .....api.variable_scopes import VariableScope, variable_scope
-from .....core.graph.graph import GraphKeys
+from .....core.graph.collections import GraphKeys
 from .....core.operands.operand import Operand
 from .....core.operands.target import TensorLike
 from .....variables import Variable

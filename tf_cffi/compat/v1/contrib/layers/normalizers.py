@@ -8,7 +8,7 @@ from typing import Any
 from ..... import ops
 from .....api import nn
 from .....api.variable_scopes import get_variable, variable_scope
-from .....core.graph.graph import GraphKeys
+from .....core.graph.collections import GraphKeys
 from .....core.operands.indexing import dimensions
 from .....core.operands.operand import Operand
 from .....core.operands.target import TensorLike

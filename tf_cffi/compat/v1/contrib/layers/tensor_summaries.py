@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable
 
 from .....api import nn
-from .....core.graph.graph import GraphKeys
+from .....core.graph.collections import GraphKeys
 from .....core.operands.operand import Operand
 from .....dispatch import graph_of
 from ... import summary

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 from ..... import IndexedSlices, clip_by_global_norm, global_norm, ops, truncated_normal
 from .....api.initializers import constant_initializer
 from .....api.variable_scopes import get_variable, variable_scope
-from .....core.graph.graph import GraphKeys
+from .....core.graph.collections import GraphKeys
 from .....core.operands.operand import Operand
 from .....core.operands.target import TensorLike
 from .....dispatch import convert, graph_of

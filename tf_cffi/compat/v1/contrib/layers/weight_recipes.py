@@ -10,7 +10,7 @@ from ..... import add_n, constant, name_scope, ops, reduce_sum
 from .....api import initializers
 from .....core import dtypes
 from .....core.dtypes import DTypeLike
-from .....core.graph.graph import GraphKeys
+from .....core.graph.collections import GraphKeys
 from .....core.operands.operand import Operand
 from .....core.operands.target import TensorLike
 from .....dispatch import convert, graph_of

@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from ..... import clip_by_norm, errors, name_scope, ops
-from .....core.graph.graph import Graph, GraphKeys
+from .....core.graph.collections import GraphKeys
+from .....core.graph.graph import Graph
 from .....core.operands.operand import Operand
 from .....core.operands.target import TensorLike
 from .....core.session.session import Session

@@ -6,7 +6,7 @@ from ..... import cast, name_scope, ops, reduce_sum
 from .....api import losses as _losses
 from .....api import nn
 from .....api.arguments import either, required
-from .....core.graph.graph import GraphKeys
+from .....core.graph.collections import GraphKeys
 from .....core.operands.operand import Operand
 from .....core.operands.target import TensorLike
 from .....core.shapes import compatible
