@@ -9,7 +9,7 @@ from ...core import shapes
 from ...core.composite_values import SparseValue
 from ...core.operands.operand import Operand
 from ...core.operands.target import TensorLike
-from ...dispatch import constant_value, convert
+from ...dispatch import apply, constant_value, convert
 from ..sparse_tensor import SparseTensor, as_sparse
 from .rearranging import reorder
 
@@ -91,9 +91,7 @@ def segment_sum(
     sparse_gradient: bool = False,
 ) -> Operand:
     """The sums of the rows `indices` of `data`, by their sorted `segment_ids`."""
-    if num_segments is None:
-        return ops.sparse_segment_sum(data, indices, segment_ids, sparse_gradient, name)
-    return ops.sparse_segment_sum_with_num_segments(data, indices, segment_ids, num_segments, sparse_gradient, name)
+    return by_segments("Sum", (data, indices, segment_ids), num_segments, name, sparse_gradient)
 
 
 def segment_mean(
@@ -105,9 +103,15 @@ def segment_mean(
     sparse_gradient: bool = False,
 ) -> Operand:
     """The means of the rows `indices` of `data`, by their sorted `segment_ids`."""
-    if num_segments is None:
-        return ops.sparse_segment_mean(data, indices, segment_ids, sparse_gradient, name)
-    return ops.sparse_segment_mean_with_num_segments(data, indices, segment_ids, num_segments, sparse_gradient, name)
+    return by_segments("Mean", (data, indices, segment_ids), num_segments, name, sparse_gradient)
+
+
+def by_segments(
+    kind: str, rows: tuple[TensorLike, ...], count: TensorLike, name: str | None, sparse_gradient: bool = False
+) -> Operand:
+    """The op SparseSegment`kind`, in the form that takes the number of segments if there is a `count`."""
+    form, inputs = ("", rows) if count is None else ("WithNumSegments", (*rows, count))
+    return apply(f"SparseSegment{kind}{form}", inputs, {"sparse_gradient": sparse_gradient}, name)
 
 
 def edit_distance(

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from .... import ops
 from ....api import sparse
 from ....api.arguments import either
+from ....api.sparse.arithmetic import by_segments
 from ....api.sparse_tensor import SparseTensor, as_sparse
 from ....core.operands.operand import Operand
 from ....core.operands.target import TensorLike
@@ -77,9 +78,7 @@ def segment_sqrt_n(
     name: str | None = None,
     num_segments: TensorLike = None,
 ) -> Operand:
-    if num_segments is None:
-        return ops.sparse_segment_sqrt_n(data, indices, segment_ids, name=name)
-    return ops.sparse_segment_sqrt_n_with_num_segments(data, indices, segment_ids, num_segments, name=name)
+    return by_segments("SqrtN", (data, indices, segment_ids), num_segments, name)
 
 
 sparse_add = add
