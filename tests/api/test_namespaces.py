@@ -80,3 +80,25 @@ def test_every_namespace_explains_what_it_lacks():
     for name in official_names.SUBSTITUTES:
         with pytest.raises(AttributeError, match="official TensorFlow package"):
             operator.attrgetter(name.removeprefix("tf."))(tf)
+
+
+def test_a_dataset_and_its_class_explain_the_official_members_that_they_lack(official):
+    numbers = tf.data.Dataset.range(3)
+    members = {*dir(official.data.Dataset), *dir(official.compat.v1.data.Dataset)}
+    lacking = {name for name in members - set(dir(numbers)) if not name.startswith("_")}
+    assert "rebatch" in lacking
+    for owner in tf.data.Dataset, tf.data.TFRecordDataset, tf.compat.v1.data.Dataset, numbers:
+        for name in lacking:
+            with pytest.raises(AttributeError, match=f"package has tf.data.Dataset.{name}, but tf_cffi does not"):
+                getattr(owner, name)
+        with pytest.raises(AttributeError, match="Use `unbatch` and then `batch`"):
+            owner.rebatch(2)
+        with pytest.raises(AttributeError, match=r"^tf\.data\.Dataset has no attribute 'bach'$"):
+            owner.bach(2)
+
+
+def test_advice_that_names_a_substitute_leads_to_one():
+    for substitute in filter(None, official_names.SUBSTITUTES.values()):
+        assert operator.attrgetter(substitute.removeprefix("tf."))(tf) is not None
+    with pytest.raises(AttributeError, match=r"TensorFlow 1\.15 had tf\.train\.warm_start"):
+        tf.compat.v1.train.warm_start()

@@ -8,7 +8,7 @@ import itertools
 import os
 from collections.abc import Callable, Mapping, Sequence
 from collections.abc import Iterator as PythonIterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -27,6 +27,7 @@ from ..core.operands.target import TensorLike
 from ..core.specs import TensorSpec
 from ..core.tensor import EAGER, Tensor
 from ..dispatch import beside, target_of
+from ..namespaces import missing
 from . import batching, file_names, mapping, size_limits
 from .buckets import bucket_by_sequence_length
 from .elements import (
@@ -52,12 +53,20 @@ _MAX_BLOCK_LENGTH = 2**40  # as good as endless, and the kernel can still double
 _ENDLESS = -1
 
 
-class Dataset(Recipe, Composite, Described):
+class _DatasetType(type):
+    if not TYPE_CHECKING:  # or type checkers would accept any name
+        __getattr__ = staticmethod(missing("tf.data.Dataset"))
+
+
+class Dataset(Recipe, Composite, Described, metaclass=_DatasetType):
     """A sequence of elements: tensors, or tuples and dicts of them. `element_spec` has a TensorSpec for each tensor.
 
     Start from one of the static methods, `TFRecordDataset` or `TextLineDataset`. Each method gives a new dataset.
     A `name` has no effect.
     """
+
+    if not TYPE_CHECKING:
+        __getattr__ = staticmethod(_DatasetType.__getattr__)
 
     @property
     def spec(self) -> DatasetSpec:

@@ -11,7 +11,7 @@ import lazy_loader
 
 
 def missing(namespace: str) -> Callable[[str], NoReturn]:
-    """The `__getattr__` of a module that programs know as `namespace`, such as "tf.nn"."""
+    """The `__getattr__` of a module or class that programs know as `namespace`, such as "tf.nn"."""
 
     def refuse(name: str) -> NoReturn:
         if name.startswith("_"):

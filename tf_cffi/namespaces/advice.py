@@ -6,6 +6,7 @@ from .official_names import SUBSTITUTES
 from .v1_advice import explain_v1
 
 _V1 = "tf.compat.v1."
+_DATASET = "tf.data.Dataset"
 _EXPORT = "export that part as a SavedModel with the official package, and open it with `tf.load`"
 _BY_ADVICE = {
     "Open a Keras model's file with `tf.load`, and train it with `tf.train`": "keras optimizers",
@@ -29,7 +30,20 @@ _BY_ADVICE = {
         "distribute.Strategy distribute.MirroredStrategy distribute.MultiWorkerMirroredStrategy tpu"
     ),
 }
+_DATASET_ADVICE = {
+    "Use `Dataset.range` with a large `stop`": "counter",
+    "Use `next(iter(dataset))`, or `make_one_shot_iterator().get_next()` in a graph": "get_single_element",
+    "Use `unbatch` and then `batch`": "rebatch",
+    "Use `padded_batch`": "ragged_batch",
+    "Use `map` with `tf.sparse.from_dense`, and then `batch`": "sparse_batch",
+    "Use `cache` with a file name, or `tf.io.TFRecordWriter` and `TFRecordDataset`": "save load snapshot",
+    "Use `Dataset.from_tensor_slices`, which takes a `SparseTensor`": "from_sparse_tensor_slices",
+    "Use `map`": "map_with_legacy_function",
+    "Use `filter`": "filter_with_legacy_function",
+    "Keep the `Options` that you pass to `with_options`, where they have no effect": "options",
+}
 _ADVICE = {f"tf.{name}": advice for advice, names in _BY_ADVICE.items() for name in names.split()}
+_ADVICE |= {f"{_DATASET}.{name}": advice for advice, names in _DATASET_ADVICE.items() for name in names.split()}
 
 
 def explain(namespace: str, name: str) -> str:
@@ -42,6 +56,8 @@ def explain(namespace: str, name: str) -> str:
         return f"{namespace} has no attribute {name!r}"
     if dotted in _ADVICE:
         advice = _ADVICE[dotted]
+    elif namespace == _DATASET:
+        advice = "Build it from the other methods, or compute the elements in Python for `Dataset.from_generator`"
     elif substitute.startswith("tf.ops."):
         advice = f"The op behind it is `{substitute}`, whose arguments and defaults may differ. Use that, or {_EXPORT}"
     elif substitute.startswith(_V1):
