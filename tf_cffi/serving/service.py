@@ -33,7 +33,7 @@ class Service:
         self.limits = limits
         self.scheduler = Scheduler(limits, batching)
         self.versions = Versions(path, self.scheduler.prepare, poll_seconds, **load_options)
-        self.metrics = Metrics()
+        self.metrics = Metrics(self.name, self.scheduler, self.versions)
         self.is_ready = False
         self._loading: asyncio.Future[None] | None = None
 

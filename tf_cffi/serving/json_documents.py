@@ -1,0 +1,213 @@
+"""Reads and writes JSON as TensorFlow Serving does, with NaN and Infinity, in bounded time and memory."""
+
+from __future__ import annotations
+
+import codecs
+import json
+import math
+import re
+import secrets
+from collections.abc import Iterator
+from typing import Any, NoReturn
+
+import numpy as np
+import orjson
+import simdjson
+
+from .. import errors
+from ..core.arrays import Array
+from .limits import Limits
+
+Json = Any
+
+LARGE_BYTES = 2**16  # a longer text is read in steps of about this size, between which other threads run
+_LONG_LIST_BYTES = 2**10
+_BYTES_PER_VALUE = 100  # about what Python needs for a number, a string or a list, with its place in a list
+_LIST_AFTER_KEY = re.compile(rb"\s*:\s*\[")
+_NOT_OUTLINE = bytes(set(range(256)) - set(b'[]{},"'))
+_DEPTH_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
+_PLACEHOLDER = secrets.token_hex(8)  # a key that no client sends
+_NON_FINITE = {"nan": b"NaN", "inf": b"Infinity", "-inf": b"-Infinity"}
+
+
+class TooLargeError(errors.ResourceExhaustedError):
+    """A request is past a limit, and would be so at any other time."""
+
+
+class LongList:
+    """The text of a list without strings or objects, such as an image, which never becomes Python's lists."""
+
+    def __init__(self, text: bytes, outline: bytes) -> None:
+        self._text, self._outline = text, outline
+
+    def shape(self) -> tuple[int, ...]:
+        """Read from the brackets and commas, which must be just those of an array of that shape."""
+        outline, item = self._outline, b""
+        rank = len(outline) - len(outline.lstrip(b"["))
+        shape: tuple[int, ...] = ()
+        for level in range(1, rank + 1):
+            first = outline[rank - level : outline.find(b"]" * level) + level]
+            size = (len(first) - 1) // (len(item) + 1)
+            if first != b"[" + (item + b",") * (size - 1) + item + b"]":
+                break
+            item, shape = first, (size, *shape)
+        if item != outline:
+            raise errors.InvalidArgumentError("Encountered list at unexpected size or level: a tensor cannot be ragged")
+        return shape
+
+    def pieces(self) -> Iterator[bytes]:
+        """The text, cut at commas, with the brackets that make each piece a document."""
+        text, start, depth = self._text, 0, 0
+        while start < len(text):
+            end = text.find(b",", start + LARGE_BYTES)
+            piece = b"[" * depth + text[start : len(text) if end < 0 else end]
+            characters = np.frombuffer(piece, np.uint8)
+            depth = int(np.count_nonzero(characters == ord("[")) - np.count_nonzero(characters == ord("]")))
+            yield piece + b"]" * depth
+            start = len(text) if end < 0 else end + 1
+
+
+def read_numbers(piece: bytes, is_floating: bool) -> Array | None:
+    """The values of nested lists, flat. None unless all are plain numbers of that kind."""
+    try:
+        lists: Any = simdjson.Parser().parse(piece)
+        return np.frombuffer(lists.as_buffer(of_type="d" if is_floating else "i"), "f8" if is_floating else "i8")
+    except (TypeError, ValueError):
+        return None
+
+
+def read_object(body: bytes, limits: Limits, *, long_lists: bool = False) -> dict[str, Json]:
+    """With `long_lists`, the value of a key may be a LongList."""
+    body = body.removeprefix(codecs.BOM_UTF8)
+    if not body:
+        raise errors.InvalidArgumentError("JSON Parse error: The document is empty")
+    if len(body) > LARGE_BYTES:
+        document = _read_large(body, limits, long_lists)
+    else:
+        if body.count(b"[") + body.count(b"{") > limits.json_depth:
+            _check_depth(_outline(_without_escapes(body)), limits)
+        document = read(body)
+    if type(document) is not dict:
+        refuse(document, "Is not object")
+    return document
+
+
+def read(text: bytes) -> Json:
+    try:
+        return orjson.loads(text)
+    except orjson.JSONDecodeError:
+        return _read_leniently(text, json.JSONDecoder())
+
+
+def _read_leniently(text: bytes, decoder: json.JSONDecoder) -> Json:
+    """Takes NaN and Infinity and, like TensorFlow Serving, ignores what follows the document."""
+    try:
+        return decoder.raw_decode(text.decode().lstrip())[0]
+    except json.JSONDecodeError as error:
+        raise errors.InvalidArgumentError(f"JSON Parse error: {error.msg} near {_near(error)!r}") from None
+    except (ValueError, RecursionError) as error:
+        raise errors.InvalidArgumentError(f"JSON Parse error: {error}") from None
+
+
+def _near(error: json.JSONDecodeError) -> str:
+    return error.doc[max(error.pos - 20, 0) : error.pos + 20]
+
+
+def _read_large(body: bytes, limits: Limits, long_lists: bool) -> Json:
+    masked = _without_escapes(body)
+    lists: list[LongList] = []
+    rest, position = [], 0
+    for start, end in _long_list_spans(masked) if long_lists else ():
+        text = body[start:end]
+        outline = _outline(text)
+        if _check_depth(outline, limits, outer=1) != 1:
+            continue  # the list goes on with strings
+        rest += [body[position:start], f'{{"{_PLACEHOLDER}":{len(lists)}}}'.encode()]
+        lists.append(LongList(text, outline))
+        position = end
+    if lists:
+        body = b"".join([*rest, body[position:]])
+        masked = _without_escapes(body)
+    outline = _outline(masked)
+    _check_depth(outline, limits)
+    most = limits.queue_bytes // 2 // _BYTES_PER_VALUE
+    if outline.count(b",") + outline.count(b"[") + 2 * outline.count(b"{") > most:
+        raise TooLargeError(f"The request has more than {most} JSON values, apart from long lists of numbers")
+
+    def restore(members: dict[str, Json]) -> Json:  # being Python, it also lets other threads run
+        return lists[members[_PLACEHOLDER]] if _PLACEHOLDER in members else members
+
+    return _read_leniently(body, json.JSONDecoder(object_hook=restore))
+
+
+def _long_list_spans(masked: bytes) -> Iterator[tuple[int, int]]:
+    """Looks between the strings, unless they are so many that such lists can only be a small part of the text."""
+    if np.count_nonzero(np.frombuffer(masked, np.uint8) == ord('"')) > len(masked) // 64:
+        return
+    closing = -1
+    while (opening := masked.find(b'"', closing + 1)) >= 0 or closing >= 0:
+        end = len(masked) if opening < 0 else opening
+        if end - closing > _LONG_LIST_BYTES and (key := _LIST_AFTER_KEY.match(masked, closing + 1, end)):
+            start, brace = key.end() - 1, masked.find(b"}", key.end(), end)
+            stop = masked.rfind(b"]", start, end if brace < 0 else brace) + 1
+            if stop and masked.find(b"{", start, end if brace < 0 else brace) < 0:
+                yield start, stop
+        if opening < 0 or (closing := masked.find(b'"', opening + 1)) < 0:
+            return
+
+
+def _without_escapes(text: bytes) -> bytes:
+    """The text at the same length, with every quote that is left the edge of a string."""
+    return text.replace(b"\\\\", b"__").replace(b'\\"', b"__") if b"\\" in text else text
+
+
+def _outline(masked: bytes) -> bytes:
+    """The brackets, braces and commas that are outside strings."""
+    marks = masked.translate(None, _NOT_OUTLINE)
+    if b'"' not in marks:
+        return marks
+    characters = np.frombuffer(marks, np.uint8)
+    is_quote = characters == ord('"')
+    return characters[~(np.logical_xor.accumulate(is_quote) | is_quote)].tobytes()
+
+
+def _check_depth(outline: bytes, limits: Limits, outer: int = 0) -> int:
+    """Gives the depth at the end."""
+    steps = np.frombuffer(outline.translate(_DEPTH_STEPS, b","), np.int8)
+    for start in range(0, len(steps), LARGE_BYTES):
+        depths = steps[start : start + LARGE_BYTES].cumsum() + outer
+        if depths.max() > limits.json_depth:
+            raise errors.InvalidArgumentError(f"JSON Parse error: nested deeper than the limit of {limits.json_depth}")
+        outer = int(depths[-1])
+    return outer
+
+
+def refuse(value: Json, problem: str) -> NoReturn:
+    """Quotes no more than the start of the value."""
+    text = ""
+    for part in json.JSONEncoder(default=lambda _: "[...]").iterencode(value):
+        if len(text := text + part[:257]) > 256:
+            text = text[:256] + "..."
+            break
+    raise errors.InvalidArgumentError(f"JSON Value: {text} {problem}")
+
+
+def write(document: Json) -> bytes:
+    """Takes contiguous NumPy arrays too, whose floats get the fewest digits that read back the same."""
+    text = orjson.dumps(document, option=orjson.OPT_SERIALIZE_NUMPY)
+    if b"null" in text:  # which is how orjson writes NaN and Infinity
+        return orjson.dumps(_with_non_finite_spelled(document), option=orjson.OPT_SERIALIZE_NUMPY)
+    return text
+
+
+def _with_non_finite_spelled(value: Json) -> Json:
+    if isinstance(value, dict):
+        return {key: _with_non_finite_spelled(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_with_non_finite_spelled(item) for item in value]
+    if isinstance(value, np.ndarray) and value.dtype.kind == "f":
+        words = tuple(_NON_FINITE[repr(number)] for number in value[~np.isfinite(value)].tolist())
+        return orjson.Fragment(orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY).replace(b"null", b"%s") % words)
+    if isinstance(value, float | np.floating) and not math.isfinite(value):
+        return orjson.Fragment(_NON_FINITE[repr(float(value))])
+    return value
