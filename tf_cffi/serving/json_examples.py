@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from .. import errors
-from . import examples, messages
 from ..core.native.protos import Message
+from . import examples, messages
 from .json_documents import Json, refuse
 from .json_tensors import is_base64, read_bytes, type_name
 
@@ -48,7 +48,9 @@ def _fill(example: Message, features: Json) -> None:
             feature.bytes_list.value.extend(map(read_bytes, values))
         elif kind == "float":
             feature.float_list.value.extend(values)
-        elif -(2**63) <= min(values) and max(values) < 2**63:
+        elif min(values) >= -(2**63) and max(values) < 2**63:
             feature.int64_list.value.extend(map(int, values))
         else:
-            raise errors.InvalidArgumentError(f"Feature: {name:.200} has too large an element. Only int64 is supported.")
+            raise errors.InvalidArgumentError(
+                f"Feature: {name:.200} has an element that no int64 holds"
+            )

@@ -19,7 +19,6 @@ from .batching import Arrays
 from .grpc_tensors import STRING_BYTES, dense_dtype
 from .json_documents import Json, LongList, TooLargeError, read, read_numbers, refuse
 
-
 _URL_SAFE = bytes.maketrans(b"-_", b"+/")
 _TYPE_NAMES = {type(None): "Null", dict: "Object", list: "Array", LongList: "Array", str: "String"}
 _NUMBERS, _INTEGERS, _BOOLEANS, _LISTS = {int, float}, {int}, {bool}, {list}

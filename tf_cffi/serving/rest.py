@@ -4,17 +4,13 @@ from __future__ import annotations
 
 import asyncio
 import re
-import time
 import zlib
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from .. import errors
-from ..models.signature import Signature
 from . import examples, json_documents, json_examples, json_tensors, metadata
-from .json_documents import LARGE_BYTES, Json, TooLargeError
 from .batching import Arrays
+from .json_documents import Json, TooLargeError
 from .limits import Limits
 from .service import Service
 from .versions import Servable
