@@ -11,7 +11,7 @@ from collections.abc import Awaitable, Callable
 from .. import errors
 from ..core.native.protos import Message
 from ..models.model import DEFAULT_SIGNATURE
-from . import examples, grpc_tensors, messages, metadata
+from . import columns, examples, grpc_tensors, messages, metadata
 from .service import Service
 from .versions import Servable
 
@@ -35,7 +35,7 @@ def predict(service: Service, data: bytes) -> Answer:
     inputs = grpc_tensors.decode_inputs(signature, request.inputs, service.limits.tensor_bytes)
 
     async def answer(timeout: float) -> Message:
-        results = await service.scheduler.run(servable, signature, inputs, timeout)
+        results = await columns.predict(service.scheduler, servable, signature, inputs, timeout)
         response = messages.PredictResponse(model_spec=spec)
         for key, dtype in wanted.items():
             grpc_tensors.encode(response.outputs[key], results[key], dtype)
