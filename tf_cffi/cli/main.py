@@ -1,4 +1,4 @@
-"""Look at, run, time, freeze, convert and draw TensorFlow models."""
+"""Look at, run, serve, time, freeze, convert and draw TensorFlow models."""
 
 from __future__ import annotations
 
@@ -11,10 +11,10 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from .. import __version__, errors
-from . import bench, convert, draw, freeze, info, profile, run, show, worker
+from . import bench, convert, draw, freeze, info, profile, run, serve, show, worker
 from .terminal import handling_interrupts, printable
 
-COMMANDS = (show, run, bench, profile, freeze, convert, draw, worker, info)
+COMMANDS = (show, run, serve, bench, profile, freeze, convert, draw, worker, info)
 
 _MISTAKES = (ValueError, TypeError, KeyError, OSError, RuntimeError, ImportError, MemoryError, errors.OpError)
 # The lower layers give their advice to Python programmers.

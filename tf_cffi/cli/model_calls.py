@@ -22,6 +22,7 @@ from ..models.model import Model
 from ..models.signature import ResultDict, Signature
 from ..models.stored_model import read_model
 from . import input_values
+from .options import load_options
 
 
 class Call(NamedTuple):
@@ -40,8 +41,7 @@ class Call(NamedTuple):
 
 
 def load_model(arguments: argparse.Namespace) -> Model:
-    options = {name: getattr(arguments, name) for name in ("tags", "allow_io", "allow_code", "optimize", "precision")}
-    model = load(arguments.model, **options)
+    model = load(arguments.model, **load_options(arguments))
     for name in arguments.init:
         model.run(name)
     return model

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import math
 from collections.abc import Callable
+from typing import Any
 
 
 def add_model_options(parser: argparse.ArgumentParser) -> None:
@@ -22,10 +23,14 @@ def add_code_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--allow-code", action="store_true", help="let a Keras file run the Python code that it holds")
 
 
+def add_io_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--allow-io", action="store_true", help="let the model write files and open connections")
+
+
 def add_load_options(parser: argparse.ArgumentParser) -> None:
     """With `add_model_options`, what `model_calls.load_model` reads."""
     parser.set_defaults(optimize=True, precision="float32")
-    parser.add_argument("--allow-io", action="store_true", help="let the model write files and open connections")
+    add_io_option(parser)
     parser.add_argument(
         "--init",
         metavar="NODE",
@@ -60,11 +65,16 @@ def add_call_options(parser: argparse.ArgumentParser) -> None:
     )
     add_output_options(parser)
     add_load_options(parser)
+    add_speed_options(parser)
+
+
+def add_speed_options(parser: argparse.ArgumentParser) -> None:
     speed = parser.add_mutually_exclusive_group()
     speed.add_argument("--no-optimize", dest="optimize", action="store_false", help="run the stored graph as it is")
     speed.add_argument(
         "--precision",
         choices=("float32", "bfloat16"),
+        default="float32",
         help="bfloat16 rounds products more, and is faster on CPUs that have it (default: float32)",
     )
 
@@ -73,6 +83,11 @@ def add_timing_options(parser: argparse.ArgumentParser) -> None:
     add_call_options(parser)
     parser.add_argument("--batch", type=positive(int), default=1, help="an unknown first size of a made-up input")
     parser.add_argument("--freeze", action="store_true", help="turn the variables into constants first")
+
+
+def load_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    """The keywords for `tf.load`."""
+    return {name: getattr(arguments, name) for name in ("tags", "allow_io", "allow_code", "optimize", "precision")}
 
 
 def positive(kind: Callable[[str], float]) -> Callable[[str], float]:

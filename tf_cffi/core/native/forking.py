@@ -25,7 +25,9 @@ def claim_threads(user: ThreadUser | None = None) -> None:
     if _forked:
         raise RuntimeError(
             "TensorFlow cannot run in a process that was forked after it had started. "
-            "Fork before the first session, or use multiprocessing's 'spawn' method."
+            "Fork before the first session, or use multiprocessing's 'spawn' method. "
+            "In a pre-fork server, such as gunicorn with --preload, use tf_cffi.serving.create_app(path), "
+            "or load the model in each worker's start-up hook."
         )
     if not _threads_started:
         _threads_started = True
