@@ -59,14 +59,16 @@ class Service:
         """The version that a request asks for, by default the newest."""
         if name != self.name:
             wanted = f"Latest({name})" if version is None else f"Specific({name}, {version})"
-            raise errors.NotFoundError(None, None, f"Servable not found for request: {wanted}")
+            raise errors.NotFoundError(f"Servable not found for request: {wanted}")
         if not self.is_ready:
-            raise errors.UnavailableError(None, None, f"The model {name} is not ready")
+            raise errors.UnavailableError(f"The model {name} is not ready")
         return self.versions.get(version)
 
 
 def _default_name(path: str | os.PathLike[str]) -> str:
     location = Path(os.path.abspath(path))
     if location.name in ("saved_model.pb", "saved_model.pbtxt"):
+        location = location.parent
+    if location.name.isdecimal():  # one version of a model
         location = location.parent
     return location.name if location.is_dir() else location.stem
