@@ -91,7 +91,9 @@ def grpc_count(channel, n):
 
     request = messages.PredictRequest(model_spec={"name": "double", "signature_name": "count"})
     request.inputs["n"].dtype, request.inputs["n"].int_val[:] = tf.int32.as_datatype_enum, [n]
-    call = channel.unary_unary("/tensorflow.serving.PredictionService/Predict", None, messages.PredictResponse.FromString)
+    call = channel.unary_unary(
+        "/tensorflow.serving.PredictionService/Predict", None, messages.PredictResponse.FromString
+    )
     return call.future(request.SerializeToString(), timeout=PATIENCE)
 
 
@@ -231,7 +233,10 @@ def test_gunicorn(model, preload, tmp_path):
     pytest.importorskip("uvicorn_worker")
     with socket.create_server((HOST, 0)) as listener:
         options = ["-w", 2, "-k", "uvicorn_worker.UvicornWorker", "-b", f"fd://{listener.fileno()}", *preload]
-        app, home = f"tf_cffi.serving:create_app({str(model)!r})", {"HOME": str(tmp_path), "XDG_RUNTIME_DIR": str(tmp_path)}
+        app, home = (
+            f"tf_cffi.serving:create_app({str(model)!r})",
+            {"HOME": str(tmp_path), "XDG_RUNTIME_DIR": str(tmp_path)},
+        )
         with running("-m", "gunicorn", *options, app, pass_fds=[listener.fileno()], env=os.environ | home) as server:
             assert [predict(listener.getsockname()[1]) for _ in range(10)] == [ANSWER] * 10
             mapped = psutil.Process(server.pid).memory_maps()

@@ -42,7 +42,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="run concurrent requests as one (default: where the graph shows that rows are independent)",
     )
     parser.add_argument(
-        "--poll-seconds", metavar="S", type=positive(float), default=1.0, help="between looks for a version (default: 1)"
+        "--poll-seconds",
+        metavar="S",
+        type=positive(float),
+        default=1.0,
+        help="between looks for a version (default: 1)",
     )
     add_io_option(parser)
     add_speed_options(parser)

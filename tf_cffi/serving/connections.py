@@ -55,9 +55,14 @@ class Connection(HttpToolsProtocol):
 async def _refuse(scope: object, receive: Any, send: Any) -> None:
     while (await receive()).get("more_body"):  # closing with unread bytes would reset the connection, answer and all
         pass
-    headers = [(b"content-type", b"application/json"), (b"connection", b"close")]
+    body = b'{"error": "The server has too many connections"}'
+    headers = [
+        (b"content-type", b"application/json"),
+        (b"content-length", b"%d" % len(body)),
+        (b"connection", b"close"),
+    ]
     await send({"type": "http.response.start", "status": 503, "headers": headers})
-    await send({"type": "http.response.body", "body": b'{"error": "The server has too many connections"}'})
+    await send({"type": "http.response.body", "body": body})
 
 
 def drop_stalled(connections: Iterable[Connection], limits: Limits) -> None:
