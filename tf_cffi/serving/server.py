@@ -86,7 +86,7 @@ class _Worker(uvicorn.Server):
         await self.serve([rest_socket])
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-        self._grpc = await start_grpc(self._service, *self._grpc_address)
+        self._grpc = await start_grpc(self._service, *self._grpc_address, shares_port=True)
         await super().startup(sockets)
         self._on_ready()
 
