@@ -32,7 +32,7 @@ def model(tmp_path_factory):
     path = tmp_path_factory.mktemp("with space") / "double"
     with tf.Graph().as_default() as graph, tf.Session(graph) as session:
         x, n = tf.placeholder(tf.float32, [None]), tf.placeholder(tf.int32, [])
-        [count] = tf.while_loop(lambda i: i < n, lambda i: [i + 1], [tf.constant(0)])
+        count = tf.while_loop(lambda i: i < n, lambda i: [i + 1], [tf.constant(0)])
         signatures = {
             "serving_default": ({"x": x}, {"y": 2 * x}),
             "count": ({"n": n}, {"count": count}),

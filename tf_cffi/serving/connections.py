@@ -74,7 +74,7 @@ def drop_stalled(connections: Iterable[Connection], limits: Limits) -> None:
         unread = connection.transport.get_write_buffer_size()
         allowed = limits.idle_seconds
         if connection.app is not _refuse and connection.cycle and not connection.cycle.response_complete:
-            allowed += 2 * limits.timeout  # the app limits the time for the body, and for the run
+            allowed += limits.timeout  # which the app enforces
         elif unread_bytes > limits.queue_bytes if unread else is_crowded:
             allowed = min(allowed, _CROWDED_IDLE_SECONDS)
         if now - connection.since > allowed:

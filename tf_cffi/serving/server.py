@@ -30,7 +30,7 @@ def serve(app: App, host: str, port: int, grpc_port: int, workers: int, on_ready
         grpc_socket.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, False)
         grpc_socket.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, True)
         with _bind(host, port, "--port") as rest_socket:
-            grace = 2 * app.service.limits.timeout  # for a request's body, and then for its run
+            grace = app.service.limits.timeout + 1  # to send the last answer
 
             def work(report_ready: Callable[[], None]) -> None:
                 uvloop.run(_Worker(app, grpc_socket.getsockname()[:2], grace, report_ready).load_and_serve(rest_socket))

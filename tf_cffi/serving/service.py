@@ -22,7 +22,7 @@ class Service:
         path: str | os.PathLike[str],
         name: str | None = None,
         *,
-        limits: Limits = Limits(),
+        limits: Limits = Limits(),  # noqa: B008, as it is frozen
         batching: bool | None = None,
         poll_seconds: float = 1.0,
         **load_options: Any,
