@@ -106,18 +106,18 @@ def signature_conduct(signature: Signature) -> Conduct:
 
 
 def judge_rows(signature: Signature, row_shapes: Mapping[str, tuple[int, ...]]) -> Verdict:
-    """For a pure signature that is given these inputs, with rows of these shapes."""
+    """For a signature that is given these inputs, with rows of these shapes."""
     inputs, outputs = [signature.inputs[key] for key in row_shapes], list(signature.outputs.values())
     feeds = [edge for edge in inputs if isinstance(edge, Output)]
     fetches = [edge for edge in outputs if isinstance(edge, Output)]
     if len(feeds) < len(inputs) or len(fetches) < len(outputs) or not fetches:
-        return Verdict("dependent", "it takes or gives something other than dense tensors")
+        return Verdict("dependent", "It takes or gives something other than dense tensors")
     if any(edge.static_shape is not None and tuple(edge.static_shape[:1]) != (None,) for edge in feeds):
-        return Verdict("dependent", "an input has a fixed number of rows")
+        return Verdict("dependent", "An input has a fixed number of rows")
     return judge(
         _opened(signature),
         protos.VersionDef.FromString(signature.session.graph.serialized_versions()),
-        dict(zip(map(_edge, feeds), row_shapes.values(), strict=True)),
+        {_edge(edge): (edge.dtype, shape) for edge, shape in zip(feeds, row_shapes.values(), strict=True)},
         list(map(_edge, fetches)),
     )
 
