@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import logging
 import os
-import sys
 import time
 from collections.abc import Awaitable, Callable, Mapping, MutableMapping
 from concurrent.futures import ThreadPoolExecutor
@@ -15,6 +14,7 @@ from .. import errors
 from . import json_documents, rest
 from .json_documents import LARGE_BYTES, TooLargeError
 from .service import Service
+from .timer import Timer
 from .versions import Servable
 
 Scope = MutableMapping[str, Any]
@@ -161,7 +161,7 @@ class App:
         service, limits = self.service, self.service.limits
         declared, is_gzip = _body_headers(dict(scope["headers"]))
         self._require_room(declared, declared)
-        chunks, size, timer = [], 0, _Timer(limits.timeout)
+        chunks, size, timer = [], 0, Timer(limits.timeout)
         try:
             while True:
                 event = await receive()
@@ -201,23 +201,6 @@ class App:
         if held > limits.queue_bytes or self._waiting + counters.queued >= limits.queue_length:
             counters.refused += 1
             raise errors.UnavailableError("The server's queue is full. Try again later")
-
-
-class _Timer:
-    """Cancels the current task after a time. `asyncio.wait_for` would cost each request a task of its own."""
-
-    def __init__(self, seconds: float) -> None:
-        self._task: Any = asyncio.current_task()
-        self._has_expired = False
-        self.stop = asyncio.get_running_loop().call_later(seconds, self._expire).cancel
-
-    def _expire(self) -> None:
-        self._has_expired = True
-        self._task.cancel()
-
-    def raise_if_expired(self) -> None:
-        if self._has_expired and (sys.version_info < (3, 11) or not self._task.uncancel()):
-            raise errors.DeadlineExceededError("The body did not arrive, or was not read, within the time limit")
 
 
 def _body_headers(headers: Mapping[bytes, bytes]) -> tuple[int, bool]:

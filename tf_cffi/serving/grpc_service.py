@@ -18,6 +18,7 @@ from .. import errors
 from . import grpc_calls
 from .limits import Limits
 from .service import Service
+from .timer import Timer
 
 _Method = Callable[[Service, bytes], grpc_calls.Answer]
 _METHODS: dict[str, dict[str, _Method]] = {
@@ -32,7 +33,7 @@ _METHODS: dict[str, dict[str, _Method]] = {
 _CODES = {code.value[0]: code for code in grpc.StatusCode}  # TensorFlow's codes have gRPC's numbers
 _MAX_DETAILS = 2000  # bytes, which escaping can triple; clients refuse a status above 8 KB
 _MAX_OPTION = 2**31 - 1
-_log = logging.getLogger("tf_cffi.serving")
+_log = logging.getLogger(__name__)
 
 
 async def start_grpc(service: Service, host: str, port: int, *, shares_port: bool = False) -> grpc.aio.Server:
@@ -75,9 +76,16 @@ class _Reader:
         # A connection that stalls holds up no more than its share.
         self._shares: weakref.WeakValueDictionary[str, asyncio.Semaphore] = weakref.WeakValueDictionary()
 
-    async def read(self, context: Any) -> bytes:
-        async with self._shares.setdefault(context.peer(), asyncio.Semaphore(self._share)), self._turns:
-            data = await context.read()
+    async def read(self, context: Any, timeout: float) -> bytes:
+        timer = Timer(timeout)
+        try:
+            async with self._shares.setdefault(context.peer(), asyncio.Semaphore(self._share)), self._turns:
+                data = await context.read()
+        except asyncio.CancelledError:
+            timer.raise_if_expired()
+            raise
+        finally:
+            timer.stop()
         if data is grpc.aio.EOF:
             raise errors.InvalidArgumentError("The call has no request")
         return data
@@ -85,23 +93,25 @@ class _Reader:
 
 async def _handle(service: Service, reader: _Reader, method: _Method, _: object, context: Any) -> bytes | None:
     """gRPC cancels this when the client does, or when the client's deadline passes."""
-    remaining = context.time_remaining()
+    start, remaining, code = time.monotonic(), context.time_remaining(), errors.CANCELLED
     timeout = service.limits.timeout if remaining is None else min(remaining, service.limits.timeout)
-    deadline = time.monotonic() + timeout
     try:
-        answer = method(service, await asyncio.wait_for(reader.read(context), timeout))
-        if (timeout := deadline - time.monotonic()) <= 0:
-            raise asyncio.TimeoutError
-        return (await answer(timeout)).SerializeToString()
-    except asyncio.TimeoutError:
-        code, details = grpc.StatusCode.DEADLINE_EXCEEDED, "The request was not read in time"
+        answer = method(service, await reader.read(context, timeout))
+        response = (await answer(start + timeout - time.monotonic())).SerializeToString()
+        code = errors.OK
+        return response
     except DecodeError:
-        code, details = grpc.StatusCode.INVALID_ARGUMENT, "The request is not a message of this method's type"
+        code, details = errors.INVALID_ARGUMENT, "The request is not a message of this method's type"
     except errors.OpError as error:
-        code, details = _CODES[error.error_code], error.message
+        code, details = error.error_code, error.message
+        error.__traceback__ = None  # whose frames would keep the inputs, in a cycle
+    except MemoryError:
+        code, details = errors.UNAVAILABLE, "The server has not enough memory for this request"
     except Exception:
         _log.exception("A gRPC call failed")
-        code, details = grpc.StatusCode.INTERNAL, "The server failed, and its log says why"
-    context.set_code(code)
+        code, details = errors.INTERNAL, "The call failed. The server's log says why"
+    finally:
+        service.metrics.record("GRPC", method.__name__.removeprefix("model_"), code, time.monotonic() - start)
+    context.set_code(_CODES[code])
     context.set_details(details.encode(errors="replace")[:_MAX_DETAILS].decode(errors="ignore"))
     return None
