@@ -9,6 +9,7 @@ import asyncio
 import collections
 import dataclasses
 import functools
+import logging
 import os
 import time
 import weakref
@@ -29,6 +30,8 @@ if TYPE_CHECKING:
 
 _MAX_LANES = 256  # of one signature
 _BATCH_TIMEOUT = 1.0  # after which a member is taken to have sent a loop on its way for ever
+
+_log = logging.getLogger("tf_cffi.serving")
 
 
 @dataclasses.dataclass
@@ -205,6 +208,8 @@ class Scheduler:
         def analyse() -> None:
             try:
                 request.lane.axes = batch_axes(request.signature, request.inputs, bool(self._batching))
+            except Exception:
+                _log.exception("The signature %r is not batched, as its analysis failed", request.signature.name)
             finally:
                 request.lane.is_judged, queue.is_judging = True, False
 

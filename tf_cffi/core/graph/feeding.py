@@ -23,7 +23,7 @@ _MAX_ELEMENTS = 2**16
 
 def shaped_by(edge: Output, scratch: Graph) -> set[Output]:
     """The edges whose static shapes may rest on the value of this one. Trial ops go to `scratch`."""
-    carriers, deciding = [edge] if _value(edge) is not None else [], []
+    carriers, deciding = [edge] if inferred_value(edge) is not None else [], []
     seen = set(carriers)
     for carrier in carriers:
         for op in carrier.consumers():
@@ -32,7 +32,7 @@ def shaped_by(edge: Output, scratch: Graph) -> set[Output]:
             if (carrier.dtype.is_integer or op.type == "Range") and _decides_shapes(carrier, op, scratch):
                 deciding.append(op)
             for output in op.outputs:
-                if output not in seen and (_is_partly_known(output) or _value(output) is not None):
+                if output not in seen and (_is_partly_known(output) or inferred_value(output) is not None):
                     seen.add(output)
                     carriers.append(output)
     found: set[Output] = set()
@@ -48,7 +48,7 @@ def _is_partly_known(edge: Output) -> bool:
     return edge.op.type in _PARTLY_KNOWN and edge.dtype.is_integer and len(edge._inferred_shape() or ()) <= 1
 
 
-def _value(edge: Output) -> Tensor | None:
+def inferred_value(edge: Output) -> Tensor | None:
     """What shape inference takes the edge's value to be, if it is numeric and of modest size."""
     if edge.op.type in traits.ANY_PLACEHOLDERS or edge.dtype.is_opaque or edge.dtype is dtypes.string:
         return None
@@ -65,7 +65,7 @@ def _decides_shapes(edge: Output, op: Operation, scratch: Graph) -> bool:
 
     def stand_in(source: Output, hidden: Output | None, depth: int = 8) -> Output:
         if source is not hidden:
-            if (value := _value(source)) is not None:
+            if (value := inferred_value(source)) is not None:
                 return scratch.take(value)
             if depth and _is_partly_known(source):
                 inputs = [stand_in(inner, hidden, depth - 1) for inner in source.op.inputs]

@@ -42,9 +42,8 @@ def conduct_of(graph: FlatGraph, feeds: Collection[Edge]) -> Conduct:
 
 def _values_decide_sizes(graph: FlatGraph, feeds: Collection[Edge]) -> bool:
     def passes_on(node: Node) -> list[Node]:
-        if node.op in op_kinds.SHAPES:
-            return []
-        return [user for user in graph.users(node) if any(edge.node == node.name for edge in user.inputs)]
+        users = [user for user in graph.users(node) if user.op not in op_kinds.SHAPES]
+        return [user for user in users if any(edge.node == node.name for edge in user.inputs)]
 
     fed = {node.name for node in reachable([graph.nodes[e.node] for e in feeds if e.node in graph.nodes], passes_on)}
     return any(node.inputs[at].node in fed for node in graph for at in op_kinds.SIZE_INPUTS.get(node.op, ()))

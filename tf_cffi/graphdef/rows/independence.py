@@ -34,7 +34,7 @@ class Verdict(NamedTuple):
 def judge(
     graph: FlatGraph, versions: Message, feeds: Mapping[Edge, tuple[DType, tuple[int, ...]]], fetches: Sequence[Edge]
 ) -> Verdict:
-    """`feeds` has the dtype of each input and the shape of its rows. The graph has its calls inlined, and is spoiled."""
+    """`feeds` has each input's dtype and the shape of a row. It changes the graph, whose calls are inlined."""
     if not conduct_of(graph, feeds).is_pure:
         return Verdict("dependent", "It changes state, or draws random numbers")
     fed = {edge: _feed(graph, edge, dtype, (BATCH, *shape)) for edge, (dtype, shape) in feeds.items()}
@@ -126,8 +126,14 @@ class _Trace:
         except NoRuleError:
             pass
         self.doubts.append(f"The rows cannot be traced through {node.op} {node.name!r}")
-        return [_guess(edge.static_shape) for edge in self._inferred.get_operation_by_name(node.name).outputs]
+        if node.op in ("While", "StatelessWhile"):
+            return [role if isinstance(role, Rows) else UNTRACED for role in roles]
+        return [_guess(node, edge.static_shape) for edge in self._inferred.get_operation_by_name(node.name).outputs]
 
 
-def _guess(shape: Shape) -> Role:
-    return Rows(shape.index(BATCH)) if shape and shape.count(BATCH) == 1 else UNTRACED
+def _guess(node: Node, shape: Shape) -> Role:
+    if not shape:
+        return UNTRACED
+    # Loops forget sizes, so there the one that is not known is likely to be that of the rows.
+    size = None if BATCH not in shape and node.op == "TensorListStack" else BATCH
+    return Rows(shape.index(size)) if shape.count(size) == 1 else UNTRACED

@@ -10,6 +10,7 @@ import numpy as np
 
 from ...core import dtypes
 from ...core.arrays import Array
+from ...core.graph.feeding import inferred_value
 from ...core.graph.graph import Graph
 from ...core.graph.operation import Output
 from ...core.opdefs import traits
@@ -49,8 +50,8 @@ class Step:
         return list(range(len(self.shape(position))))
 
     def value(self, position: int) -> Array:
-        if not isinstance(self.roles[position], Rows) and (array := self.tensor(position).known_array()) is not None:
-            return array
+        if not isinstance(self.roles[position], Rows) and (value := inferred_value(self.tensor(position))) is not None:
+            return value.copied_array()
         raise NoRuleError
 
     def marks(self, position: int) -> Array:
@@ -144,7 +145,8 @@ def _index(step: Step) -> list[int | slice | types.EllipsisType | None]:
     index: list[int | slice | types.EllipsisType | None] = []
     for place, (begin, end, stride) in enumerate(zip(*[step.value(at).tolist() for at in (1, 2, 3)], strict=True)):
         is_ellipsis, is_new, shrinks, from_start, to_end = (
-            step.node.get(f"{name}_mask") >> place & 1 for name in ("ellipsis", "new_axis", "shrink_axis", "begin", "end")
+            step.node.get(f"{name}_mask") >> place & 1
+            for name in ("ellipsis", "new_axis", "shrink_axis", "begin", "end")
         )
         part = slice(None if from_start else begin, None if to_end else end, stride)
         index.append(... if is_ellipsis else None if is_new else begin if shrinks else part)
@@ -175,9 +177,13 @@ def _reduction(step: Step) -> Role:
     return step.follow({0: axes}, [axis for axis in axes if axis not in reduced])
 
 
+def _is_channels_first(step: Step) -> bool:
+    return "data_format" in step.node.attr and step.node.attr["data_format"].s.startswith(b"NC")
+
+
 def _on_last_axes(step: Step) -> Role:
-    axes, is_channels_first = step.axes(0), step.node.get("data_format") in (b"NCHW", "NCHW")
-    return step.keeping(axes, axes[1:] if is_channels_first else axes[-op_kinds.ON_LAST_AXES[step.node.op] :])
+    axes = step.axes(0)
+    return step.keeping(axes, axes[1:] if _is_channels_first(step) else axes[-op_kinds.ON_LAST_AXES[step.node.op] :])
 
 
 def _on_images(step: Step) -> Role:
@@ -194,7 +200,13 @@ def _transposed_convolution(step: Step) -> Role:
 
 
 def _batch_norm(step: Step) -> Role | list[Role]:
-    return step.mixed("normalizes by the batch") if step.node.get("is_training") else [_on_images(step)]
+    if not step.node.get("is_training"):
+        return [_on_images(step)]
+    # It keeps channels apart, and so Keras 2 normalizes layers by putting the rows there.
+    channel = 1 if _is_channels_first(step) else step.axes(0)[-1]
+    if step.roles[0] != Rows(channel):
+        return step.mixed("normalizes by the batch")
+    return [step.follow({0: step.axes(0), 1: [channel], 2: [channel]}, step.axes(0))]
 
 
 def _matrix_product(step: Step) -> Role:
