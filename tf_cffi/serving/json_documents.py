@@ -52,7 +52,7 @@ class LongList:
                 break
             item, shape = first, (size, *shape)
         if item != outline:
-            raise errors.InvalidArgumentError("Encountered list at unexpected size or level: a tensor cannot be ragged")
+            raise errors.InvalidArgumentError("Expecting shapes that are equal, but the list is ragged")
         return shape
 
     def pieces(self) -> Iterator[bytes]:

@@ -64,6 +64,8 @@ def _columns_of_rows(document: dict[str, Json], signature: Signature) -> dict[st
     if not rows:
         refuse(document, "No values in 'instances' array")
     if type(rows) is LongList or not _is_named(rows[0]):
+        if type(rows) is list and dict in set(map(type, rows)) and any(map(_is_named, rows)):
+            raise errors.InvalidArgumentError("Expecting value/list but got object in input list")
         return {_only_input(signature, "instances", "list of objects"): rows}
     names = rows[0].keys()
     for name in names - signature.inputs.keys():
@@ -99,10 +101,8 @@ def _array(value: Json, dtype: DType, most_bytes: int) -> Array:
         elif len(sizes := set(map(len, items))) == 1:
             items = list(itertools.chain.from_iterable(items))
         else:
-            size = min(sizes - {shape[-1]})
-            raise errors.InvalidArgumentError(
-                f"Encountered list at unexpected size: {size} at level: {len(shape) - 1} expected size: {shape[-1]}"
-            )
+            other = min(sizes - {shape[-1]})
+            raise errors.InvalidArgumentError(f"Expecting tensor size: {shape[-1]} but got: {other} in another list")
         types = set(map(type, items))
     if LongList in types:
         rows = [_array(item, dtype, most_bytes // len(items)) for item in items]
@@ -111,7 +111,7 @@ def _array(value: Json, dtype: DType, most_bytes: int) -> Array:
                 raise errors.InvalidArgumentError(f"Expecting shape {list(rows[0].shape)} but got: {list(row.shape)}")
         return _reshaped(np.concatenate(rows), [*shape, *rows[0].shape])
     if list in types:
-        refuse(next(item for item in items if type(item) is not list), f"found at incorrect level: {len(shape)}")
+        refuse(next(item for item in items if type(item) is not list), "is beside a list. Expecting shapes that are equal")
     _check_size(len(items), dtype, most_bytes)
     return _reshaped(_flat_array(items, types, dtype), shape)
 

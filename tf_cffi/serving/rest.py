@@ -8,7 +8,7 @@ import zlib
 from typing import NamedTuple
 
 from .. import errors
-from . import examples, json_documents, json_examples, json_tensors, metadata
+from . import columns, examples, json_documents, json_examples, json_tensors, metadata
 from .batching import Arrays
 from .json_documents import Json, TooLargeError
 from .limits import Limits
@@ -92,7 +92,7 @@ def _inflated(body: bytes, most_bytes: int) -> bytes:
 async def run(service: Service, servable: Servable, api: str, request: Request, timeout: float) -> bytes:
     name = request.signature_name
     if api == "predict":
-        outputs = await service.scheduler.run(servable, servable.signature(name), request.inputs, timeout)
+        outputs = await columns.predict(service.scheduler, servable, servable.signature(name), request.inputs, timeout)
         write = _write_rows if request.has_rows else _write_columns
     elif api == "classify":
         labels, scores = await examples.classify(service, servable, name, request.examples, timeout)
