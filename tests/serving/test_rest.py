@@ -27,6 +27,7 @@ PREDICT = "/v1/models/m:predict"
 
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("rest")
     with tf.Graph().as_default(), tf.Session() as session:
         given = {name: tf.placeholder(getattr(tf, name)) for name in DTYPES}
         signatures = {name: ({"x": x}, {"y": tf.identity(x)}) for name, x in given.items()}
@@ -38,12 +39,12 @@ def model(tmp_path_factory):
         signatures |= {
             "serving_default": ({"x": column}, {"y": column / 2 + 2}),
             "pair": ({"a": number, "b": text}, {"a": number, "b": text, "b_bytes": text}),
+            "read": ({"x": text}, {"y": tf.io.read_file(tf.strings.join([f"{folder}/", text]))}),
             "regress": ({"inputs": serialized}, {"outputs": total}),
             "classify": ({"inputs": serialized}, {"classes": parsed["s"][:, None], "scores": total[:, None]}),
         }
-        path = tmp_path_factory.mktemp("rest") / "m"
-        tf.save(path / "7", session, signatures)
-    return path
+        tf.save(folder / "m" / "7", session, signatures)
+    return folder / "m"
 
 
 class Client:
@@ -396,6 +397,12 @@ def test_lifespan(model):
         await life
 
     asyncio.run(scenario(create_app(model)))
+
+
+def test_a_kernel_error_shows_no_path(client, model):
+    message = refusal(client.call("read", '"inputs": "absent"'), 404)
+    assert "absent" in message
+    assert str(model.parent) not in message
 
 
 def test_a_model_that_does_not_load_shows_no_path(tmp_path):

@@ -25,6 +25,7 @@ Send = Callable[[Event], Awaitable[None]]
 _log = logging.getLogger(__name__)
 _JSON = (b"content-type", b"application/json")
 _METRICS = (b"content-type", b"text/plain; version=0.0.4; charset=utf-8")
+_MESSAGE_LENGTH = 2000  # a kernel's error can quote a whole input
 _PROBE_SECONDS = 0.5  # for which /health/ready waits for a model that is loading
 # TensorFlow Serving's, but for its 504 after a time-out. Any other error is a 500.
 _HTTP_STATUSES = {
@@ -146,8 +147,9 @@ class App:
             response = _Response(200, body)
         except errors.OpError as error:
             code, error.__traceback__ = error.error_code, None  # whose frames would keep the body, in a cycle
+            message = service.versions.without_paths(error.message[:_MESSAGE_LENGTH])
             own_status = {TooLargeError: 413, _EncodingError: 415}.get(type(error))
-            response = _error(own_status or _HTTP_STATUSES.get(code, 500), error.message)
+            response = _error(own_status or _HTTP_STATUSES.get(code, 500), message)
         except MemoryError:
             code, response = errors.UNAVAILABLE, _error(503, "The server has not enough memory for this request")
         except Exception:

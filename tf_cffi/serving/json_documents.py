@@ -52,7 +52,7 @@ class LongList:
                 break
             item, shape = first, (size, *shape)
         if item != outline:
-            raise errors.InvalidArgumentError("Expecting shapes that are equal, but the list is ragged")
+            raise errors.InvalidArgumentError("Expecting shapes to agree, but the list is ragged")
         return shape
 
     def pieces(self) -> Iterator[bytes]:
@@ -120,8 +120,8 @@ def _read_large(body: bytes, limits: Limits, long_lists: bool) -> Json:
     for start, end in _long_list_spans(masked) if long_lists else ():
         text = body[start:end]
         outline = _outline(text)
-        if _check_depth(outline, limits, outer=1) != 1:
-            continue  # the list goes on with strings
+        if _check_depth(outline, limits, outer=1) != 1 or b"," not in outline:
+            continue  # the list goes on with strings, or is long only for its spaces
         rest += [body[position:start], f'{{"{_PLACEHOLDER}":{len(lists)}}}'.encode()]
         lists.append(LongList(text, outline))
         position = end

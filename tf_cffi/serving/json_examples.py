@@ -51,6 +51,4 @@ def _fill(example: Message, features: Json) -> None:
         elif min(values) >= -(2**63) and max(values) < 2**63:
             feature.int64_list.value.extend(map(int, values))
         else:
-            raise errors.InvalidArgumentError(
-                f"Feature: {name:.200} has an element that no int64 holds"
-            )
+            raise errors.InvalidArgumentError(f"Feature: {name:.200} has an element that no int64 holds")

@@ -111,7 +111,7 @@ def _array(value: Json, dtype: DType, most_bytes: int) -> Array:
                 raise errors.InvalidArgumentError(f"Expecting shape {list(rows[0].shape)} but got: {list(row.shape)}")
         return _reshaped(np.concatenate(rows), [*shape, *rows[0].shape])
     if list in types:
-        refuse(next(item for item in items if type(item) is not list), "is beside a list. Expecting shapes that are equal")
+        refuse(next(item for item in items if type(item) is not list), "is beside a list. Expecting shapes to agree")
     _check_size(len(items), dtype, most_bytes)
     return _reshaped(_flat_array(items, types, dtype), shape)
 

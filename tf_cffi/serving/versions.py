@@ -212,12 +212,15 @@ class Versions:
         wait = _RETRY_POLLS * self._poll_seconds if may_pass else math.inf
         self._failures[version] = _Failure(stamps, shown, time.monotonic() + wait)
 
-    def _for_clients(self, error: Exception) -> errors.OpError:
-        """Without the folders of this machine, and without a traceback, which would keep the model."""
-        message = str(error) or type(error).__name__
+    def without_paths(self, message: str) -> str:
+        """An error's message as a client may see it."""
         for folder in (os.path.realpath(self._path), self._path):
             message = message.replace(folder, "/model")
-        message = re.sub(r"(?<![\w.])/(?:[^\s/'\"]+/)*(?=\w)", "", message)
+        return re.sub(r"(?<![\w.])/(?:[^\s/'\"]+/)*(?=\w)", "", message)
+
+    def _for_clients(self, error: Exception) -> errors.OpError:
+        """Without the folders of this machine, and without a traceback, which would keep the model."""
+        message = self.without_paths(str(error) or type(error).__name__)
         if isinstance(error, errors.OpError):
             return type(error)(None, None, message, error.error_code)
         return (errors.NotFoundError if isinstance(error, FileNotFoundError) else errors.InvalidArgumentError)(message)
