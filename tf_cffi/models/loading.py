@@ -115,7 +115,7 @@ def _open(
         session = Session(graph, guard=None if allow_io else refuse_io, **options)
         try:
             init_ops = _init_ops(graph, meta_graph, nodes)
-            restore(session, stored, meta_graph, bool(variable_nodes))
+            restore(session, stored, meta_graph, bool(variable_nodes), not traits.MUTABLE_TABLES.isdisjoint(nodes))
             graph.defer_collections(_collections_of(meta_graph, list(assets), init_ops), variable_nodes)
             # Many an init op is empty, and a run takes milliseconds to set up.
             if any(op.type != "NoOp" for op in dependencies.needed_ops(init_ops)):

@@ -16,12 +16,13 @@ from ..core.session.session import Session
 from .stored_model import StoredModel
 
 
-def restore(session: Session, stored: StoredModel, meta_graph: Message, has_variables: bool) -> None:
+def restore(session: Session, stored: StoredModel, meta_graph: Message, has_variables: bool, has_tables: bool) -> None:
+    """`has_tables` is for mutable ones, whose contents are stored with the variables."""
     prefix, saver_def = stored.variables, meta_graph.saver_def
     if prefix is None:
         return
     if not stored.files.has_values(prefix):
-        if has_variables and saver_def.restore_op_name:
+        if (has_variables or has_tables) and saver_def.restore_op_name:
             raise FileNotFoundError(f"The variables of {stored.path} are missing: there is no {prefix}.index")
         return
     if not saver_def.restore_op_name:
