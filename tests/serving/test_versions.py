@@ -14,6 +14,7 @@ from helpers.support import LONG, PATIENCE
 
 import tf_cffi as tf
 from tf_cffi.core.native import protos
+from tf_cffi.models.signature import Signature
 from tf_cffi.serving import messages, version_files
 from tf_cffi.serving.grpc_tensors import encode
 from tf_cffi.serving.version_files import WARM_UP_FILE
@@ -34,6 +35,10 @@ def export(path, factor, words=WORDS):
         tf.save(path, session, {"serving_default": ({"inputs": word}, {"y": y})})
     vocabulary.unlink()
     return path
+
+
+def mutable_table():
+    return tf.ops.mutable_hash_table_v2(key_dtype=tf.int64, value_dtype=tf.int64)
 
 
 def predict_log(key="inputs"):
@@ -80,8 +85,8 @@ def serve():
 @pytest.fixture
 def calls(monkeypatch):
     """The inputs of the warm-up's calls."""
-    made, call = [], tf.Signature.call
-    monkeypatch.setattr(tf.Signature, "call", lambda *given, **rest: made.append(given[1]) or call(*given, **rest))
+    made, call = [], Signature.call
+    monkeypatch.setattr(Signature, "call", lambda *given, **rest: made.append(given[1]) or call(*given, **rest))
     return made
 
 
@@ -208,9 +213,10 @@ def test_the_served_version_follows_its_files_only_while_they_are_good(root, exp
 
 def test_a_table_that_is_stored_with_the_variables_needs_them(tmp_path):
     with tf.Graph().as_default(), tf.Session() as session:
-        key, table = tf.placeholder(tf.int64, [None]), tf.lookup.experimental.MutableHashTable(tf.int64, tf.int64, -1)
-        session.run(table.insert(key, key), {key: [1]})
-        tf.save(tmp_path / "model", session, {"serving_default": ({"key": key}, {"y": table.lookup(key)})})
+        key, table = tf.placeholder(tf.int64, [None]), mutable_table()
+        session.run(tf.ops.lookup_table_insert_v2(table, key, key), {key: [1]})
+        found = tf.ops.lookup_table_find_v2(table, key, np.int64(-1))
+        tf.save(tmp_path / "model", session, {"serving_default": ({"key": key}, {"y": found})})
     shutil.rmtree(tmp_path / "model" / "variables")
     with pytest.raises(FileNotFoundError, match="missing"):
         tf.load(tmp_path / "model")
@@ -241,10 +247,15 @@ def test_a_warm_up_record_that_fails_breaks_the_version(root, serve, key):
 def test_made_up_calls_change_no_state_and_may_fail(tmp_path, serve, calls):
     with tf.Graph().as_default(), tf.Session() as session:
         x, counter = tf.placeholder(tf.int64, [None]), tf.Variable(5)
-        table = tf.lookup.experimental.MutableHashTable(tf.int64, tf.int64, -1)
-        with tf.control_dependencies([table.insert(x, x)]):
+        table = mutable_table()
+        with tf.control_dependencies([tf.ops.lookup_table_insert_v2(table, x, x)]):
             inserted = tf.identity(x)
-        outputs = {"count": counter.assign_add(1), "insert": inserted, "size": table.size(), "picky": x[7]}
+        outputs = {
+            "count": counter.assign_add(1),
+            "insert": inserted,
+            "size": tf.ops.lookup_table_size_v2(table),
+            "picky": x[7],
+        }
         session.run(tf.global_variables_initializer())
         tf.save(tmp_path / "model", session, {name: ({"x": x}, {"y": y}) for name, y in outputs.items()})
     servable = serve(tmp_path / "model").get()

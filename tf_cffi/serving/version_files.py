@@ -29,7 +29,7 @@ def find_versions(path: str) -> dict[int, str]:
         return {1: path} if checkpoint_files.files_of(path) or os.path.exists(path) else {}
     if not saved_model_file(path):
         versions = numbered_versions(path)
-        if any(map(saved_model_file, versions.values())) or not checkpoint_files.newest_prefix(path):
+        if not checkpoint_files.newest_prefix(path) or any(map(saved_model_file, versions.values())):
             return versions
     return {_number_of(path): path}
 

@@ -10,10 +10,11 @@ import math
 import os
 import queue
 import re
+import sys
 import threading
 import time
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, Literal, NamedTuple
 
 from .. import errors
@@ -30,6 +31,7 @@ from .warm_up import warm_up
 _log = logging.getLogger("tf_cffi.serving")
 _ENDED_SHOWN = 10
 _RETRY_POLLS = 10
+_SWITCH_SECONDS = 0.0001
 _MAY_PASS = errors.UnavailableError, errors.ResourceExhaustedError, MemoryError, OSError
 
 
@@ -95,9 +97,11 @@ class Versions:
         """Returns when the highest good version is warm. If there is none, raises the highest one's error."""
         failures = self._poll()
         if self._served is None:
-            if not failures:
-                read_model(self._path)
-            raise failures[0] if failures else FileNotFoundError(f"There is no version of a model in {self._path}")
+            if failures:
+                raise failures[max(failures)]
+            read_model(self._path)  # which says what is missing
+            raise FileNotFoundError(f"There is no version of a model in {self._path}")
+        self._report(failures)
         self._thread.start()
 
     def get(self, version: int | None = None) -> Servable:
@@ -136,7 +140,7 @@ class Versions:
             if self._is_closed:
                 return
             with contextlib.suppress(OSError, ValueError):  # a folder is being moved or written, so look again later
-                self._poll()
+                self._report(self._poll())
 
     def _free_unused(self, seconds: float) -> None:
         with contextlib.suppress(queue.Empty):
@@ -152,14 +156,23 @@ class Versions:
         else:
             self._unused.put(model)
 
-    def _poll(self) -> list[Exception]:
-        """Serves the highest version that loads, and gives the errors of those that did not."""
-        versions, seen, failures = find_versions(self._path), self._seen, []
+    def _report(self, failures: dict[int, Exception]) -> None:
+        while failures:  # emptied, as each error's traceback leads back to it
+            version, error = failures.popitem()
+            _log.warning("Skipping version %d of %s: %s", version, self._path, str(error))
+
+    def _poll(self) -> dict[int, Exception]:
+        """Serves the highest version that loads. Gives the errors of those that did not, unless they are known."""
+        versions, seen, failures = find_versions(self._path), self._seen, dict[int, Exception]()
         self._seen, self._failures = {}, {key: value for key, value in self._failures.items() if key in versions}
         current = self._served.version if self._served else None
         for version, path in versions.items():
-            stamps = stamps_of(path)
+            try:
+                stamps = stamps_of(path)
+            except OSError:  # `load` will say why, and the lower versions still get their turn
+                stamps = {}
             if version == current and stamps == self._served_stamps:
+                self._failures.pop(version, None)
                 break
             requests = warm_up_file(path)
             watched = self._seen[version] = stamps | ({requests: stamp(requests)} if requests else {})
@@ -170,11 +183,13 @@ class Versions:
             elif failure is None or failure.stamps != watched or failure.retry_time < time.monotonic():
                 earlier = next((other for number, other in versions.items() if number < version), None)
                 try:
-                    self._swap_in(self._load(version, path, stamps, earlier), stamps)
+                    with contextlib.nullcontext() if current is None else _giving_way():
+                        self._swap_in(self._load(version, path, stamps, earlier), stamps)
                     break
                 except Exception as error:
-                    self._note_failure(version, watched, error)
-                    failures.append(error)
+                    self._failures[version] = self._failure(watched, error)
+                    if failure is None or failure.error.message != self._failures[version].error.message:
+                        failures[version] = error
                 finally:
                     self._loading = None
             if version == current:  # what is loaded is still good
@@ -204,13 +219,10 @@ class Versions:
         self._failures.pop(servable.version, None)
         _log.info("Serving version %d of %s", servable.version, self._path)
 
-    def _note_failure(self, version: int, stamps: Stamps, error: Exception) -> None:
-        shown, last = self._for_clients(error), self._failures.get(version)
-        if last is None or last.error.message != shown.message:
-            _log.warning("Skipping version %d of %s: %s", version, self._path, error)
+    def _failure(self, stamps: Stamps, error: Exception) -> _Failure:
         may_pass = isinstance(error, _MAY_PASS) and not isinstance(error, FileNotFoundError)
         wait = _RETRY_POLLS * self._poll_seconds if may_pass else math.inf
-        self._failures[version] = _Failure(stamps, shown, time.monotonic() + wait)
+        return _Failure(stamps, self._for_clients(error), time.monotonic() + wait)
 
     def without_paths(self, message: str) -> str:
         """An error's message as a client may see it."""
@@ -224,3 +236,13 @@ class Versions:
         if isinstance(error, errors.OpError):
             return type(error)(None, None, message, error.error_code)
         return (errors.NotFoundError if isinstance(error, FileNotFoundError) else errors.InvalidArgumentError)(message)
+
+
+@contextlib.contextmanager
+def _giving_way() -> Iterator[None]:
+    """A request takes the GIL many times, and beside a busy thread it waits for Python's whole interval each time."""
+    with contextlib.ExitStack() as stack:
+        if (interval := sys.getswitchinterval()) > 2 * _SWITCH_SECONDS:  # or else another model is loading
+            stack.callback(sys.setswitchinterval, interval)
+            sys.setswitchinterval(_SWITCH_SECONDS)
+        yield

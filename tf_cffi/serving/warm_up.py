@@ -110,6 +110,7 @@ def _variables_kept(model: Model, ops: list[Operation]) -> Iterator[bool]:
 def _recorded_calls(servable: Servable, file: str) -> Iterator[Call]:
     from ..io.records import read_records  # few models have such a file
     from . import messages
+    from .columns import as_columns
     from .examples import serialized
     from .grpc_tensors import decode_inputs
 
@@ -134,7 +135,8 @@ def _recorded_calls(servable: Servable, file: str) -> Iterator[Call]:
         else:
             for part in request if kind == "predict_streamed_log" else [request]:
                 signature = servable.signature(part.model_spec.signature_name)
-                yield signature, decode_inputs(signature, part.inputs, _MAX_INPUT_BYTES)
+                inputs = decode_inputs(signature, part.inputs, _MAX_INPUT_BYTES)
+                yield signature, inputs | as_columns(signature, inputs)
 
 
 def _session_run(servable: Servable, request: Message) -> Signature:
