@@ -72,8 +72,9 @@ def require_whole_assets(files: Iterable[str], path: str, earlier: str | None) -
 
     `files` are those that the version at `path` declares, and `earlier` is the path of the version before it.
     """
-    for file in files:
-        name = os.path.relpath(file, os.path.realpath(_folder_of(path)))
+    folder = os.path.realpath(_folder_of(path))
+    for file in sorted({*files, *map(str, filter(Path.is_file, Path(folder, "assets").rglob("*")))}):
+        name = os.path.relpath(file, folder)
         former = Path(earlier or path, name)
         if not os.path.exists(file):
             if earlier:
