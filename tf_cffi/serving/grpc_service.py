@@ -45,12 +45,17 @@ async def start_grpc(service: Service, host: str, port: int, *, shares_port: boo
         "grpc.max_allowed_incoming_connections": limits.connections,
         "grpc.max_connection_idle_ms": limits.idle_seconds * 1000,
         "grpc.server_handshake_timeout_ms": limits.timeout * 1000,
+        "grpc.max_concurrent_streams": limits.queue_length,  # of one connection, whose client holds back the others
+        # gRPC cancels the calls of a burst that is larger, before any handler sees them.
+        "grpc.server.max_pending_requests": 8 * limits.queue_length,
+        "grpc.server.max_pending_requests_hard_limit": 8 * limits.queue_length,
         "grpc.http2.bdp_probe": False,  # it would let each call send megabytes before its turn to be read
     }
     server = grpc.aio.server(
         options=[(name, math.ceil(min(value, _MAX_OPTION))) for name, value in options.items()],
         maximum_concurrent_rpcs=2 * limits.queue_length,  # those in the queue, and as many that are read or written
     )
+    logging.getLogger("grpc._cython.cygrpc").addFilter(_is_worth_logging)
     reader = _Reader(limits)
     for name, methods in _METHODS.items():
         # To clients these are unary. Declared as a stream, a request is not read until the handler asks for it.
@@ -65,6 +70,11 @@ async def start_grpc(service: Service, host: str, port: int, *, shares_port: boo
         raise OSError(f"Cannot listen for gRPC on port {port} of {host}: it may be in use") from None
     await server.start()
     return server
+
+
+def _is_worth_logging(record: logging.LogRecord) -> bool:
+    """gRPC logs a traceback for each answer whose client has just gone."""
+    return not (record.exc_info and type(record.exc_info[1]).__name__ == "ExecuteBatchError")
 
 
 class _Reader:
