@@ -10,7 +10,7 @@ import types
 
 import numpy as np
 import pytest
-from helpers.support import PATIENCE, run_python
+from helpers.support import LONG, PATIENCE, run_python
 
 import tf_cffi as tf
 from tf_cffi.serving.limits import Limits
@@ -264,6 +264,22 @@ def test_stalled_calls_run_out_of_time_and_hold_up_no_other_connection(api, path
         is_over.set()
 
 
+def test_answers_that_nobody_takes_fill_the_queue_until_their_client_goes(client, request_for):
+    request, counters = request_for(x=[[1.0]]), client.service.scheduler.counters
+    request.inputs["x"].tensor_shape.dim[0].size = 2**20  # each of the two outputs has half of queue_bytes
+
+    async def ask_and_never_read():
+        options = [("grpc.enable_http_proxy", 0), ("grpc.http2.bdp_probe", 0)]
+        async with grpc.aio.insecure_channel(f"127.0.0.1:{client.port}", options) as channel:
+            call = channel.unary_stream(PREDICT)(request.SerializeToString())
+            await asyncio.to_thread(eventually, lambda: counters.queued_bytes > 2**23)
+            assert await asyncio.to_thread(failure, client.Predict, request_for(x=[[1.0]])) == Code.UNAVAILABLE
+            call.cancel()
+
+    client.run(ask_and_never_read())
+    eventually(lambda: counters.queued_bytes == 0)
+
+
 def test_the_port_is_shared_only_on_request(client):
     with socket.create_server(("127.0.0.1", 0), reuse_port=True) as holder:
         address = holder.getsockname()
@@ -295,7 +311,7 @@ def test_the_server_never_imports_the_official_packages(path):
     assert run_python(code, str(path), str(free_port())).stdout.split() == ["[3.0]", "[]"]
 
 
-@pytest.mark.parametrize("name", ["serving_half_plus_two_tf2", "tfx_taxi_estimator"])
+@pytest.mark.parametrize("name", ["serving_half_plus_two_tf2", *["tfx_taxi_estimator"] * LONG])
 def test_shared_models_answer_as_with_the_official_package(api, official, request_for, shared_models, name):
     path = shared_models / name / "model"
     oracle = official.saved_model.load(str(path))

@@ -1,9 +1,12 @@
 """TensorProtos are read as TensorFlow reads them, and sizes are checked before memory is taken."""
 
+import contextlib
 import tracemalloc
 
 import numpy as np
 import pytest
+from google.protobuf.message import DecodeError
+from helpers.support import LONG
 
 import tf_cffi as tf
 from tf_cffi.core import dtypes
@@ -98,6 +101,23 @@ def test_strings_and_bools_in_tensor_content(decode, session):
 def test_a_bad_tensor_is_refused(decode, dtype, tensor, message):
     with pytest.raises(tf.errors.InvalidArgumentError, match=message):
         decode(dtype, x=tensor)
+
+
+@pytest.mark.parametrize("dtype", [tf.string, tf.complex64, tf.bfloat16, tf.bool, tf.int8], ids=str)
+def test_a_damaged_tensor_is_refused_or_has_its_declared_shape(dtype, session):
+    random, inputs, listed = np.random.default_rng(1), {"x": tf.placeholder(dtype)}, protos.TensorProto()
+    signature, array, accepted = Signature("s", session, inputs, inputs), sample(dtype, (2, 2)), 0
+    grpc_tensors.encode(listed, array, dtype)
+    for whole in listed.SerializeToString(), session.run(tf.ops.serialize_tensor(array)):
+        for _ in range(20_000 if LONG else 200):
+            data = np.frombuffer(whole, np.uint8).copy()
+            data[random.integers(min(len(data), 28), size=2)] = random.choice([0, 1, 3, 8, 127, 128, 255], 2)
+            with contextlib.suppress(DecodeError, tf.errors.InvalidArgumentError):
+                tensor = protos.TensorProto.FromString(data.tobytes())
+                found = grpc_tensors.decode_inputs(signature, {"x": tensor}, LIMIT)["x"]
+                assert (found.dtype, list(found.shape)) == (dtype.numpy, [dim.size for dim in tensor.tensor_shape.dim])
+                accepted += 1
+    assert accepted
 
 
 def test_the_limit_is_for_all_inputs_and_is_checked_before_any_is_made(decode):

@@ -32,6 +32,7 @@ _METHODS: dict[str, dict[str, _Method]] = {
 }
 _CODES = {code.value[0]: code for code in grpc.StatusCode}  # TensorFlow's codes have gRPC's numbers
 _MAX_DETAILS = 2000  # bytes, which escaping can triple; clients refuse a status above 8 KB
+_WINDOW = 2**16  # bytes that HTTP/2 sends without waiting for the client
 _MAX_OPTION = 2**31 - 1
 _log = logging.getLogger(__name__)
 
@@ -44,6 +45,7 @@ async def start_grpc(service: Service, host: str, port: int, *, shares_port: boo
         "grpc.max_receive_message_length": limits.body_bytes,
         "grpc.max_allowed_incoming_connections": limits.connections,
         "grpc.max_connection_idle_ms": limits.idle_seconds * 1000,
+        "grpc.keepalive_time_ms": limits.idle_seconds * 1000,  # drops a client that has died during a call
         "grpc.server_handshake_timeout_ms": limits.timeout * 1000,
         "grpc.max_concurrent_streams": limits.queue_length,  # of one connection, whose client holds back the others
         # gRPC cancels the calls of a burst that is larger, before any handler sees them.
@@ -109,6 +111,8 @@ async def _handle(service: Service, reader: _Reader, method: _Method, _: object,
         answer = method(service, await reader.read(context, timeout))
         response = (await answer(start + timeout - time.monotonic())).SerializeToString()
         code = errors.OK
+        if len(response) > _WINDOW:
+            _count_until_sent(service, len(response), context)
         return response
     except DecodeError:
         code, details = errors.INVALID_ARGUMENT, "The request is not a message of this method's type"
@@ -125,3 +129,14 @@ async def _handle(service: Service, reader: _Reader, method: _Method, _: object,
     context.set_code(_CODES[code])
     context.set_details(details.encode(errors="replace")[:_MAX_DETAILS].decode(errors="ignore"))
     return None
+
+
+def _count_until_sent(service: Service, size: int, context: Any) -> None:
+    """Answers that their clients are slow to take fill the queue, or else they would fill the memory."""
+    counters = service.scheduler.counters
+
+    def release(_: object) -> None:
+        counters.queued_bytes -= size
+
+    counters.queued_bytes += size
+    context.add_done_callback(release)
