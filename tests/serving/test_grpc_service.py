@@ -232,36 +232,53 @@ def test_status_and_metadata(client, api, path):
     assert dict(found.signature_def) == {k: v for k, v in saved.meta_graphs[0].signature_def.items() if "__" not in k}
 
 
-def test_a_deadline_ends_the_run_and_a_cancelled_call_leaves_the_queue(api, path, request_for):
-    endless = request_for("count", steps=np.int64(2**62))
-    with served(api, path) as client:
-        counters = client.service.scheduler.counters
-        assert failure(client.Predict, endless, timeout=0.2) == Code.DEADLINE_EXCEEDED
-        eventually(lambda: counters.queued == 0)
-        calls = []
-        while counters.queued == 0 or counters.thread_calls == len(calls) + 1:  # until one has to wait
-            calls.append(client.Predict.future(endless, timeout=1))
-            eventually(lambda: counters.queued == len(calls))
-        calls[-1].cancel()
-        eventually(lambda: counters.queued < len(calls))
-        assert not calls[0].done()
-        eventually(lambda: counters.queued == 0)
+def test_the_clients_deadline_ends_the_run(client, request_for):
+    start, endless = time.monotonic(), request_for("count", steps=np.int64(2**62))
+    assert failure(client.Predict, endless, timeout=0.2) == Code.DEADLINE_EXCEEDED
+    eventually(lambda: client.service.scheduler.counters.queued == 0)
+    assert time.monotonic() - start < client.service.limits.timeout
 
 
-def test_stalled_calls_run_out_of_time_and_hold_up_no_other_connection(api, path, request_for):
-    limits, is_over = Limits(body_bytes=2**20, queue_bytes=2**22, timeout=1), threading.Event()
+def test_a_cancelled_call_stops_waiting_for_the_scheduler(client, request_for, monkeypatch):
+    waits = []
+
+    def run(*arguments):
+        waits.append(asyncio.get_running_loop().create_future())
+        return waits[0]
+
+    monkeypatch.setattr(client.service.scheduler, "run", run)
+    call = client.Predict.future(request_for(x=[[1.0]]))
+    eventually(lambda: waits)
+    call.cancel()
+    eventually(waits[0].cancelled)
+
+
+@contextlib.contextmanager
+def stalled_calls(port, count):
+    is_over = threading.Event()
 
     def nothing():
         is_over.wait(PATIENCE)
         yield from ()
 
-    with served(api, path, limits=limits) as client, connect(client.port) as other:
-        stalled = [other.stream_unary(PREDICT).future(nothing()) for _ in range(8)]
+    with connect(port) as channel:
+        try:
+            yield [channel.stream_unary(PREDICT).future(nothing()) for _ in range(count)]
+        finally:
+            is_over.set()
+
+
+def test_stalled_calls_hold_up_no_other_connection(client, request_for):
+    with stalled_calls(client.port, 20) as calls:
         time.sleep(0.1)
         assert client.Predict(request_for(x=[[2.0]])).outputs["y"].float_val == [3]
-        assert not any(call.done() for call in stalled)
-        assert {call.code() for call in stalled} == {Code.DEADLINE_EXCEEDED}
-        is_over.set()
+        assert not any(call.done() for call in calls)
+
+
+def test_calls_are_limited_in_number_and_time(api, path):
+    with served(api, path, limits=Limits(queue_length=1, timeout=0.5)) as client, contextlib.ExitStack() as stack:
+        calls = [stack.enter_context(stalled_calls(client.port, 1))[0] for _ in range(8)]
+        assert {call.code() for call in calls} == {Code.DEADLINE_EXCEEDED, Code.RESOURCE_EXHAUSTED}
 
 
 def test_answers_that_nobody_takes_fill_the_queue_until_their_client_goes(client, request_for):

@@ -61,7 +61,7 @@ async def start_grpc(service: Service, host: str, port: int, *, shares_port: boo
     reader = _Reader(limits)
     for name, methods in _METHODS.items():
         # To clients these are unary. Declared as a stream, a request is not read until the handler asks for it.
-        handlers = {
+        handlers: dict[str, grpc.RpcMethodHandler[bytes, bytes | None]] = {
             key: grpc.stream_unary_rpc_method_handler(functools.partial(_handle, service, reader, method))
             for key, method in methods.items()
         }
@@ -117,7 +117,7 @@ async def _handle(service: Service, reader: _Reader, method: _Method, _: object,
     except DecodeError:
         code, details = errors.INVALID_ARGUMENT, "The request is not a message of this method's type"
     except errors.OpError as error:
-        code, details = error.error_code, error.message
+        code, details = error.error_code, service.versions.without_paths(error.message[:_MAX_DETAILS])
         error.__traceback__ = None  # whose frames would keep the inputs, in a cycle
     except MemoryError:
         code, details = errors.UNAVAILABLE, "The server has not enough memory for this request"
