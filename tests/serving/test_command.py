@@ -1,10 +1,12 @@
 """`tf-cffi serve` and gunicorn, as real processes."""
 
+import asyncio
 import contextlib
 import http.client
 import json
 import os
 import re
+import shutil
 import signal
 import socket
 import subprocess
@@ -80,16 +82,27 @@ def predict(port, data=REQUEST):
         return answer(connection)
 
 
+def keep_asking(connection):
+    """On one connection, until the server says that an answer is its last."""
+    with contextlib.closing(connection):
+        while True:
+            connection.request("POST", "/v1/models/double:predict", BODY)
+            response = connection.getresponse()
+            assert (response.status, json.load(response)) == ANSWER
+            if response.will_close:
+                return True
+
+
 def request_for(signature, n):
     body = json.dumps({"signature_name": signature, "inputs": {"n": n}}).encode()
     return REQUEST.replace(b"Length: %d" % len(BODY), b"Length: %d" % len(body)).replace(BODY, body)
 
 
-def grpc_count(channel, n):
-    """The future of a serialized response."""
+def grpc_count(channel, n, signature="count"):
+    """The future of a response."""
     from tf_cffi.serving import messages
 
-    request = messages.PredictRequest(model_spec={"name": "double", "signature_name": "count"})
+    request = messages.PredictRequest(model_spec={"name": "double", "signature_name": signature})
     request.inputs["n"].dtype, request.inputs["n"].int_val[:] = tf.int32.as_datatype_enum, [n]
     call = channel.unary_unary(
         "/tensorflow.serving.PredictionService/Predict", None, messages.PredictResponse.FromString
@@ -128,11 +141,16 @@ def listening(process):
 
 @pytest.mark.parametrize("stop", ["SIGTERM", "Ctrl-C"])
 def test_a_signal_lets_the_requests_in_flight_finish(model, stop):
-    steps = 300_000
+    steps = 150_000
     with serving(model) as server, grpc.insecure_channel(f"{HOST}:{server.grpc_port}") as channel:
         idle, half_sent = send(server.port, b""), send(server.port, REQUEST[:-5])
         slow_rest, slow_grpc = send(server.port, request_for("count", steps)), grpc_count(channel, steps)
-        time.sleep(0.2)
+        busy = http.client.HTTPConnection(HOST, server.port, timeout=PATIENCE)
+        busy.connect()
+        client = in_thread(keep_asking, busy)
+        # Later requests have answers, so the earlier ones have arrived.
+        assert predict(server.port) == ANSWER
+        assert grpc_count(channel, 0, "absent").code() == grpc.StatusCode.INVALID_ARGUMENT
         if stop == "SIGTERM":
             server.terminate()
         else:
@@ -144,6 +162,7 @@ def test_a_signal_lets_the_requests_in_flight_finish(model, stop):
             assert answer(slow_rest) == (200, {"outputs": steps})
         assert counted(slow_grpc) == [steps]
         assert is_closed(idle)
+        assert client.result(PATIENCE)
         assert server.wait(PATIENCE) == 0
         assert not re.search("Traceback|ERROR", server.stderr.read())
 
@@ -226,6 +245,21 @@ def test_the_name_is_the_folders(model, monkeypatch):
     assert Service(model, "other").name == "other"
     with pytest.raises(ValueError, match="cannot be named"):
         Service(model, "a/b")
+
+
+def test_a_service_starts_again_after_a_failure_or_a_stop(model, tmp_path):
+    from tf_cffi.serving.service import Service
+
+    service = Service(tmp_path, "double")
+    with pytest.raises((FileNotFoundError, ValueError)):
+        asyncio.run(service.start())
+    shutil.copytree(model / "1", tmp_path / "1")
+    for _ in range(2):
+        asyncio.run(service.start())
+        assert service.servable("double").signature("")(x=[1.0])["y"] == [2]
+        asyncio.run(service.stop())
+        with pytest.raises(tf.errors.UnavailableError):
+            service.servable("double")
 
 
 @pytest.mark.parametrize("preload", [[], ["--preload"]], ids=["plain", "preload"])

@@ -105,7 +105,8 @@ class App:
     async def _start(self, seconds: float) -> None:
         """A mounted app gets no lifespan events."""
         try:
-            await asyncio.wait_for(self.service.start(), seconds)
+            if not self.service.is_stopped:
+                await asyncio.wait_for(self.service.start(), seconds)
         except asyncio.TimeoutError:
             raise errors.UnavailableError("The model is still loading") from None
         except Exception as error:

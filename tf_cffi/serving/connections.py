@@ -15,6 +15,7 @@ from .limits import Limits
 HEAD_BYTES = 64 * 2**10
 PIPELINED_REQUESTS = 128
 _CROWDED_IDLE_SECONDS = 2.0
+_LAST_REQUEST_SECONDS = 0.25
 
 
 class Connection(HttpToolsProtocol):
@@ -23,6 +24,7 @@ class Connection(HttpToolsProtocol):
         self.limits = limits
         self.since = time.monotonic()  # of the last whole head or answer, so that a trickle of bytes gains no time
         self._head_bytes = 0
+        self._is_ending = False
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -42,6 +44,8 @@ class Connection(HttpToolsProtocol):
             raise httptools.HttpParserError("Too many requests are pipelined")
         self.since, self._head_bytes = time.monotonic(), 0
         super().on_headers_complete()
+        if self._is_ending:
+            super().shutdown()
 
     def on_body(self, body: bytes) -> None:
         self._head_bytes = 0
@@ -50,6 +54,11 @@ class Connection(HttpToolsProtocol):
     def on_response_complete(self) -> None:
         self.since = time.monotonic()
         super().on_response_complete()
+
+    def shutdown(self) -> None:
+        """A connection that looks idle may have a request on its way, which is answered as its last."""
+        self._is_ending = True
+        self.loop.call_later(_LAST_REQUEST_SECONDS, super().shutdown)
 
 
 async def _refuse(scope: object, receive: Any, send: Any) -> None:

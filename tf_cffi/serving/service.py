@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import asyncio
 import os
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 from .. import errors
+from ..core.native.paths import local_path
 from .limits import Limits
 from .metrics import Metrics
 from .scheduler import Scheduler
@@ -31,29 +33,36 @@ class Service:
         if not self.name or "/" in self.name or ":" in self.name:
             raise ValueError(f"A model cannot be named {self.name!r}: give it a name without / and :")
         self.limits = limits
-        self.scheduler = Scheduler(limits, batching)
-        self.versions = Versions(path, self.scheduler.prepare, poll_seconds, **load_options)
-        self.metrics = Metrics(self.name, self.scheduler, self.versions)
         self.is_ready = False
-        self._loading: asyncio.Future[None] | None = None
+        self._path, self._batching = local_path(path), batching
+        self._version_options = {"poll_seconds": poll_seconds, **load_options}
+        self._loader = ThreadPoolExecutor(1, "tf-cffi-load")
+        self._reset()
+
+    def _reset(self) -> None:
+        self.scheduler = Scheduler(self.limits, self._batching)
+        self.versions = Versions(self._path, self.scheduler.prepare, **self._version_options)
+        self.metrics = Metrics(self.name, self.scheduler, self.versions)
+        self.is_stopped = False
+        self._loading: Future[None] | None = None  # not asyncio's, as test clients use a new loop for each request
 
     async def start(self) -> None:
-        """Returns when the model is warm. However many call it, the model is loaded once."""
-        if self._loading is None:
-            self._loading = asyncio.ensure_future(self._load())
-        await asyncio.shield(self._loading)
+        """Returns when the model is warm. It is loaded once for all callers, and again after a failure or `stop`."""
+        if self.is_stopped:
+            self._reset()
+        if self._loading is None or (self._loading.done() and self._loading.exception()):
+            self._loading = self._loader.submit(self._load)
+        await asyncio.shield(asyncio.wrap_future(self._loading))
 
-    async def _load(self) -> None:
-        await asyncio.to_thread(self.versions.start)
-        self.is_ready = True
+    def _load(self) -> None:
+        self.versions.start()
+        self.is_ready = not self.is_stopped
 
     async def stop(self) -> None:
         """To be called when the last request has its answer."""
-        if self._loading is not None and not self._loading.done():
-            await asyncio.wait([self._loading])
-        self.is_ready = False
+        self.is_ready, self.is_stopped = False, True
         self.scheduler.close()
-        await asyncio.to_thread(self.versions.close)
+        await asyncio.wrap_future(self._loader.submit(self.versions.close))  # after a load that is under way
 
     def servable(self, name: str, version: int | None = None) -> Servable:
         """The version that a request asks for, by default the newest."""
