@@ -72,13 +72,16 @@ def client(model):
         yield client
 
 
-@pytest.fixture(params=["small", "large"])
+@pytest.fixture(params=["small", "medium", "large"])
 def either_size(request, monkeypatch):
     """Every body must mean the same when it is read as a large one is."""
+    if request.param == "medium":
+        monkeypatch.setattr(json_documents, "_LONG_LIST_BYTES", 1)
     if request.param == "large":
         monkeypatch.setattr(json_documents, "LARGE_BYTES", 3)
         monkeypatch.setattr(json_documents, "_LONG_LIST_BYTES", 1)
-    return " " * 2000  # large bodies have few quotes for their length
+        monkeypatch.setattr(json_documents, "MANY_VALUES", 1)
+    return " " * 2000 * (request.param != "small")  # large bodies have few quotes for their length
 
 
 def refusal(response, status=400):
@@ -100,6 +103,8 @@ def refusal(response, status=400):
             "[0.1, 0.30000000000000004, 36893488147419103232]",
             "[0.1,0.30000000000000004,3.6893488147419103e+19]",
         ),
+        ("float32", "[[[0.1]]]", "[[[0.1]]]"),
+        ("float32", '[{"x": [1, 2]}]', "[[1.0,2.0]]"),
         ("float16", "[0.5, 3]", "[0.5,3.0]"),
         ("bfloat16", "[0.5, 3]", "[0.5,3.0]"),
         ("float32", "[[], []]", "[[],[]]"),
@@ -182,7 +187,7 @@ def test_rows_need_outputs_with_one_batch_size():
 
 def test_damaged_lists_are_read_as_json_and_numpy_read_them(client, either_size):
     random = np.random.default_rng(0)
-    for _ in range(20000 if support.LONG else 300):
+    for _ in range(5000 if support.LONG else 200):
         text = json.dumps(random.integers(-9, 99, random.integers(1, 4, random.integers(1, 4))).tolist())
         for _ in range(random.integers(3)):
             at = random.integers(1, len(text))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import io
 import logging
 import os
 import time
@@ -164,21 +165,20 @@ class App:
         service, limits = self.service, self.service.limits
         declared, is_gzip = _body_headers(dict(scope["headers"]))
         self._require_room(declared, declared)
-        chunks, size, timer = [], 0, Timer(limits.timeout)
+        received, size, timer = io.BytesIO(), 0, Timer(limits.timeout)
         try:
             while True:
                 event = await receive()
                 if event["type"] != "http.request":
                     raise errors.CancelledError("The client has gone")
-                chunks.append(chunk := event.get("body", b""))
-                size += len(chunk)
-                self._held_bytes += len(chunk)
+                count = received.write(event.get("body", b""))
+                size += count
+                self._held_bytes += count
                 if size != declared or size > LARGE_BYTES:
                     self._require_room(size, 0)
                 if not event.get("more_body"):
                     break
-            body = b"".join(chunks)
-            chunks.clear()
+            body = received.getvalue()
             servable = rest.find_servable(service, call)
             if size <= LARGE_BYTES and not is_gzip:
                 return servable, rest.read_request(body, is_gzip, call.api, servable, limits)

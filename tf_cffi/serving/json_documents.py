@@ -21,7 +21,8 @@ from .limits import Limits
 Json = Any
 
 LARGE_BYTES = 2**16  # a longer text is read in steps of about this size, between which other threads run
-_LONG_LIST_BYTES = 2**10
+MANY_VALUES = 2**14  # an array with more is written in steps too
+_LONG_LIST_BYTES = 2**11
 _BYTES_PER_VALUE = 100  # about what Python needs for a number, a string or a list, with its place in a list
 _LIST_AFTER_KEY = re.compile(rb"\s*:\s*\[")
 _NOT_OUTLINE = bytes(set(range(256)) - set(b'[]{},"'))
@@ -58,13 +59,13 @@ class LongList:
     def pieces(self) -> Iterator[bytes]:
         """The text, cut at commas, with the brackets that make each piece a document."""
         text, start, depth = self._text, 0, 0
-        while start < len(text):
-            end = text.find(b",", start + LARGE_BYTES)
-            piece = b"[" * depth + text[start : len(text) if end < 0 else end]
+        while (end := text.find(b",", start + LARGE_BYTES)) >= 0:
+            piece = b"[" * depth + text[start:end]
             characters = np.frombuffer(piece, np.uint8)
             depth = int(np.count_nonzero(characters == ord("[")) - np.count_nonzero(characters == ord("]")))
             yield piece + b"]" * depth
-            start = len(text) if end < 0 else end + 1
+            start = end + 1
+        yield b"[" * depth + text[start:]
 
 
 def read_numbers(piece: bytes, is_floating: bool) -> Array | None:
@@ -81,12 +82,14 @@ def read_object(body: bytes, limits: Limits, *, long_lists: bool = False) -> dic
     body = body.removeprefix(codecs.BOM_UTF8)
     if not body:
         raise errors.InvalidArgumentError("JSON Parse error: The document is empty")
+    lists: list[LongList] = []
+    if long_lists and len(body) > _LONG_LIST_BYTES:
+        body = _without_long_lists(body, lists, limits)
     if len(body) > LARGE_BYTES:
-        document = _read_large(body, limits, long_lists)
-    else:
-        if body.count(b"[") + body.count(b"{") > limits.json_depth:
-            _check_depth(_outline(_without_escapes(body)), limits)
-        document = read(body)
+        _check_outline(_outline(_without_escapes(body)), limits)
+    elif body.count(b"[") + body.count(b"{") > limits.json_depth:
+        _check_depth(_outline(_without_escapes(body)), limits)
+    document = _read_in_steps(body, lists) if lists or len(body) > LARGE_BYTES else read(body)
     if type(document) is not dict:
         refuse(document, "Is not object")
     return document
@@ -113,39 +116,39 @@ def _near(error: json.JSONDecodeError) -> str:
     return error.doc[max(error.pos - 20, 0) : error.pos + 20]
 
 
-def _read_large(body: bytes, limits: Limits, long_lists: bool) -> Json:
-    masked = _without_escapes(body)
-    lists: list[LongList] = []
+def _read_in_steps(text: bytes, lists: list[LongList]) -> Json:
+    def restore(members: dict[str, Json]) -> Json:  # being Python, it also lets other threads run
+        return lists[members[_PLACEHOLDER]] if _PLACEHOLDER in members else members
+
+    return _read_leniently(text, json.JSONDecoder(object_hook=restore))
+
+
+def _without_long_lists(body: bytes, lists: list[LongList], limits: Limits) -> bytes:
+    """Moves them to `lists`, and leaves a placeholder for each."""
     rest, position = [], 0
-    for start, end in _long_list_spans(masked) if long_lists else ():
+    for start, end in _long_list_spans(_without_escapes(body)):
         text = body[start:end]
-        outline = _outline(text)
+        outline = text.translate(None, _NOT_OUTLINE)
         if _check_depth(outline, limits, outer=1) != 1 or b"," not in outline:
             continue  # the list goes on with strings, or is long only for its spaces
         rest += [body[position:start], f'{{"{_PLACEHOLDER}":{len(lists)}}}'.encode()]
         lists.append(LongList(text, outline))
         position = end
-    if lists:
-        body = b"".join([*rest, body[position:]])
-        masked = _without_escapes(body)
-    outline = _outline(masked)
+    return b"".join([*rest, body[position:]])
+
+
+def _check_outline(outline: bytes, limits: Limits) -> None:
     _check_depth(outline, limits)
     most = limits.queue_bytes // 2 // _BYTES_PER_VALUE
     if outline.count(b",") + outline.count(b"[") + 2 * outline.count(b"{") > most:
         raise TooLargeError(f"The request has more than {most} JSON values, apart from long lists of numbers")
 
-    def restore(members: dict[str, Json]) -> Json:  # being Python, it also lets other threads run
-        return lists[members[_PLACEHOLDER]] if _PLACEHOLDER in members else members
-
-    return _read_leniently(body, json.JSONDecoder(object_hook=restore))
-
 
 def _long_list_spans(masked: bytes) -> Iterator[tuple[int, int]]:
-    """Looks between the strings, unless they are so many that such lists can only be a small part of the text."""
-    if np.count_nonzero(np.frombuffer(masked, np.uint8) == ord('"')) > len(masked) // 64:
-        return
+    """Looks between the strings, and gives up where they are so many that such lists are a small part of the text."""
     closing = -1
-    while (opening := masked.find(b'"', closing + 1)) >= 0 or closing >= 0:
+    for _ in range(len(masked) // 256):
+        opening = masked.find(b'"', closing + 1)
         end = len(masked) if opening < 0 else opening
         if end - closing > _LONG_LIST_BYTES and (key := _LIST_AFTER_KEY.match(masked, closing + 1, end)):
             start, brace = key.end() - 1, masked.find(b"}", key.end(), end)
@@ -173,7 +176,10 @@ def _outline(masked: bytes) -> bytes:
 
 def _check_depth(outline: bytes, limits: Limits, outer: int = 0) -> int:
     """Gives the depth at the end."""
-    steps = np.frombuffer(outline.translate(_DEPTH_STEPS, b","), np.int8)
+    brackets = outline.translate(_DEPTH_STEPS, b",")
+    if outer + len(brackets) <= limits.json_depth:
+        return outer + 2 * brackets.count(1) - len(brackets)
+    steps = np.frombuffer(brackets, np.int8)
     for start in range(0, len(steps), LARGE_BYTES):
         depths = steps[start : start + LARGE_BYTES].cumsum() + outer
         if depths.max() > limits.json_depth:
@@ -211,3 +217,14 @@ def _with_non_finite_spelled(value: Json) -> Json:
     if isinstance(value, float | np.floating) and not math.isfinite(value):
         return orjson.Fragment(_NON_FINITE[repr(float(value))])
     return value
+
+
+def in_steps(array: Array) -> Json:
+    """A large array as text. At one go, orjson would hold up every thread, and take 100 bytes for each row."""
+    if array.size <= MANY_VALUES:
+        return array
+    step = MANY_VALUES * len(array) // array.size
+    if not step:
+        return [in_steps(row) for row in array]
+    parts = (write(array[start : start + step])[1:-1] for start in range(0, len(array), step))
+    return orjson.Fragment(b"[%b]" % b",".join(parts))

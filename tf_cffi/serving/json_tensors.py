@@ -16,8 +16,8 @@ from ..core.arrays import Array
 from ..core.dtypes import DType
 from ..models.signature import Signature
 from .batching import Arrays
-from .grpc_tensors import STRING_BYTES, dense_dtype
-from .json_documents import Json, LongList, TooLargeError, read, read_numbers, refuse
+from .grpc_tensors import MAX_RANK, STRING_BYTES, dense_dtype
+from .json_documents import Json, LongList, TooLargeError, in_steps, read, read_numbers, refuse
 
 _URL_SAFE = bytes.maketrans(b"-_", b"+/")
 _TYPE_NAMES = {type(None): "Null", dict: "Object", list: "Array", LongList: "Array", str: "String"}
@@ -90,9 +90,17 @@ def _columns(inputs: Json, signature: Signature) -> dict[str, Json]:
 
 def _array(value: Json, dtype: DType, most_bytes: int) -> Array:
     """Flattens one level at a time, since NumPy alone would take True or "1" for a number."""
-    if type(value) is LongList:
-        return _long_array(value, dtype, most_bytes)
     shape: list[int] = []
+    while type(value) is list and len(value) == 1:
+        shape.append(1)
+        value = value[0]
+    if type(value) is LongList and not shape:
+        return _long_array(value, dtype, most_bytes)
+    if len(shape) < MAX_RANK and most_bytes >= STRING_BYTES:  # one value for each of many features is the usual request
+        if type(value) is float and dtype.is_floating:
+            return np.array(value, dtype.numpy, ndmin=len(shape))
+        if type(value) is str and dtype.name == "string":
+            return np.array(read_bytes(value), object, ndmin=len(shape))
     items, types = [value], {type(value)}
     while types == _LISTS:
         shape.append(len(items[0]))
@@ -204,7 +212,7 @@ def read_bytes(value: Json) -> bytes:
 
 
 def outputs_in_columns(outputs: Mapping[str, Array]) -> Json:
-    columns = {name: _column(name, value) for name, value in outputs.items()}
+    columns = {name: _whole(_column(name, value)) for name, value in outputs.items()}
     return next(iter(columns.values())) if len(columns) == 1 else columns
 
 
@@ -212,7 +220,7 @@ def outputs_in_rows(outputs: Mapping[str, Array]) -> Json:
     columns = {name: _column(name, value) for name, value in outputs.items()}
     rows = None
     for name, value in outputs.items():
-        if not (shape := np.shape(value)):
+        if not (shape := value.shape):
             raise errors.InvalidArgumentError(f"Tensor name: {name} has no shape information: ask with 'inputs'")
         if rows not in (None, shape[0]):
             raise errors.InvalidArgumentError(
@@ -220,14 +228,18 @@ def outputs_in_rows(outputs: Mapping[str, Array]) -> Json:
             )
         rows = shape[0]
     if len(columns) == 1:
-        return next(iter(columns.values()))
+        return _whole(columns[name])
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
-def _column(name: str, value: Array | np.generic | bytes) -> Json:
-    if not isinstance(value, np.ndarray | np.generic | bytes):
+def _whole(column: Json) -> Json:
+    return in_steps(column) if type(column) is np.ndarray else column
+
+
+def _column(name: str, value: Array) -> Json:
+    if not isinstance(value, np.ndarray):
         raise errors.InvalidArgumentError(f"JSON has no form for the sparse or ragged output {name}")
-    array = np.asarray(value, object if isinstance(value, bytes) else None, order="C")
+    array = np.asarray(value, order="C")
     if array.dtype.kind == "O":
         spell = _base64 if name.endswith("_bytes") else spell_bytes
         return np.array([spell(item) for item in array.flat], object).reshape(array.shape).tolist()

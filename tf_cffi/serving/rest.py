@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import functools
 import re
 import zlib
 from typing import NamedTuple
@@ -15,7 +16,6 @@ from .limits import Limits
 from .service import Service
 from .versions import Servable
 
-_MANY_VALUES = 2**14  # which a thread writes
 _ROUTE = re.compile(
     r"/v1/models(?:/([^/:]+))?(?:/versions/(\d{1,18})|/labels/([^/:]+))?(?:/(metadata)|:(predict|classify|regress))?",
     re.IGNORECASE | re.ASCII,
@@ -33,6 +33,7 @@ class Call(NamedTuple):
         return self.api not in ("status", "metadata")
 
 
+@functools.lru_cache(64)
 def route(path: str) -> Call | None:
     if not (match := _ROUTE.fullmatch(path)):
         return None
@@ -103,7 +104,7 @@ async def run(service: Service, servable: Servable, api: str, request: Request, 
     size = 0
     for output in outputs.values():
         size += getattr(output, "size", 0)
-    return write(outputs) if size < _MANY_VALUES else await asyncio.to_thread(write, outputs)
+    return write(outputs) if size <= json_documents.MANY_VALUES else await asyncio.to_thread(write, outputs)
 
 
 def _write_rows(outputs: Arrays) -> bytes:
@@ -115,8 +116,8 @@ def _write_columns(outputs: Arrays) -> bytes:
 
 
 def _write_classes(outputs: Arrays) -> bytes:
-    rows = zip(*json_tensors.outputs_in_columns(outputs).values(), strict=True)
-    return json_documents.write({"results": [list(zip(labels, scores, strict=True)) for labels, scores in rows]})
+    rows = json_tensors.outputs_in_rows(outputs)
+    return json_documents.write({"results": [list(zip(row["labels"], row["scores"], strict=True)) for row in rows]})
 
 
 def _write_values(outputs: Arrays) -> bytes:
