@@ -73,7 +73,7 @@ class _Queue:
     is_judging: bool = False
 
     def lane(self, name: Hashable) -> Lane:
-        lane = self.lanes[name] = self.lanes.pop(name, None) or Lane()
+        lane = self.lanes[name] = self.lanes.pop(name) if name in self.lanes else Lane()  # the latest goes last
         if len(self.lanes) > _MAX_LANES:
             del self.lanes[next(iter(self.lanes))]
         return lane
