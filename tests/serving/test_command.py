@@ -150,7 +150,7 @@ def test_a_signal_lets_the_requests_in_flight_finish(model, stop):
         client = in_thread(keep_asking, busy)
         # Later requests have answers, so the earlier ones have arrived.
         assert predict(server.port) == ANSWER
-        assert grpc_count(channel, 0, "absent").code() == grpc.StatusCode.INVALID_ARGUMENT
+        assert grpc_count(channel, 0, "absent").code() == grpc.StatusCode.FAILED_PRECONDITION
         if stop == "SIGTERM":
             server.terminate()
         else:
