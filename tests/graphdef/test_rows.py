@@ -36,6 +36,11 @@ def batch_norm(x, scale, **options):
     return tf.ops.fused_batch_norm_v3(x, scale, scale, nothing, nothing, is_training=True, **options)[0]
 
 
+def counts(x, bins):
+    ids = tf.cast(x, tf.int32)
+    return tf.ops.dense_bincount(ids, bins(tf.reduce_max(ids)), ones(0))
+
+
 def looping(x):
     return tf.while_loop(lambda i, y: i < 3, lambda i, y: (i + 1, y * 2), (0, x))[1]
 
@@ -62,6 +67,7 @@ CASES = {
         "rows last": lambda x: tf.matmul(ones(2, 3), x, transpose_b=True),
         "merged and parted": lambda x: tf.reshape(tf.reshape(x, [-1, 1]) * 2, [-1, 3]),
         "assertion on each row": lambda x: asserting(tf.reduce_all(x > 0), x),
+        "fixed bins": lambda x: counts(x, lambda most: tf.minimum(4, tf.maximum(4, most))),
         "constant": lambda x: tf.constant([1, 2]),
         "layer norm": lambda x: tf.reshape(
             batch_norm(tf.reshape(x, [1, -1, 3, 1]), tf.fill([rows(x)], 1.0), data_format="NCHW"), tf.shape(x)
@@ -71,6 +77,7 @@ CASES = {
         "mean": lambda x: x - tf.reduce_mean(x, 0),
         "softmax": lambda x: tf.nn.softmax(x, axis=0),
         "sort": lambda x: tf.sort(x, 0),
+        "bins up to the largest": lambda x: counts(x, lambda most: tf.minimum(4, tf.maximum(2, most))),
         "cumsum": tf.cumsum,
         "batch norm": lambda x: batch_norm(x[:, None, None], ones(3)),
         "pairs": lambda x: tf.matmul(x, x, transpose_b=True) @ x,

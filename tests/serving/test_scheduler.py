@@ -12,7 +12,7 @@ from helpers.support import PATIENCE
 
 import tf_cffi as tf
 from tf_cffi.models.signature import Signature
-from tf_cffi.serving import batching
+from tf_cffi.serving import batching, scheduler
 from tf_cffi.serving.limits import Limits
 from tf_cffi.serving.scheduler import Scheduler
 
@@ -197,6 +197,27 @@ def test_only_a_bounded_call_of_a_size_that_was_quick_runs_on_the_loop(bench, mo
     asyncio.run(main())
     on_loop = [thread is threading.current_thread() for thread in served.signature.threads]
     assert on_loop == [False, is_inline, False, False]
+
+
+def test_quick_requests_of_one_turn_share_a_call_on_the_loop(bench, monkeypatch):
+    served = bench(lambda x: tf.gather([10, 11], tf.cast(x, tf.int32)))
+
+    async def main():
+        await served.settle()
+        monkeypatch.setattr(batching, "_QUICK_SECONDS", PATIENCE)
+        await served.send([[0, 0]])
+        for busy_seconds, calls in (0, [1, 1, 1]), (PATIENCE, [3]):
+            monkeypatch.setattr(scheduler, "_BUSY_SECONDS", busy_seconds)
+            served.signature.calls.clear()
+            served.signature.threads.clear()
+            answers = await served.at_once([[0, 1]], [[1, 1]], [[1, 0]])
+            assert [answer["y"].tolist() for answer in answers] == [[[10, 11]], [[11, 11]], [[11, 10]]]
+            assert (served.signature.calls, set(served.signature.threads)) == (calls, {threading.current_thread()})
+        bad, good = await served.at_once([[0, 9]], [[1, 1]])
+        assert isinstance(bad, tf.errors.InvalidArgumentError)
+        assert (good["y"].tolist(), served.counters.failed_batches, served.counters.queued) == ([[11, 11]], 1, 0)
+
+    asyncio.run(main())
 
 
 def test_a_lane_follows_its_measurements():

@@ -15,7 +15,7 @@ from ..core.graph.operation import Output
 from ..core.native import protos
 from ..graphdef.edges import Edge
 from ..graphdef.flat_graph import FlatGraph
-from ..graphdef.rows.conduct import Conduct, conduct_of
+from ..graphdef.rows.conduct import Conduct, conduct_of, pin_bin_counts
 from ..graphdef.rows.independence import Verdict, judge
 from ..models.inspecting.interior import Interior
 from ..models.signature import Signature
@@ -131,7 +131,9 @@ def batch_axes(signature: Signature, inputs: Arrays, is_asked_for: bool) -> tupl
 
 def _opened(signature: Signature) -> FlatGraph:
     """A copy of its own, as the analysis changes it and `signature.interior` would keep it in memory."""
-    return Interior(signature.session, nest.flatten([signature.outputs, signature.targets])).flat
+    graph = Interior(signature.session, nest.flatten([signature.outputs, signature.targets])).flat
+    pin_bin_counts(graph)
+    return graph
 
 
 def _edge(output: Output) -> Edge:

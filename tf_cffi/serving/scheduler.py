@@ -1,6 +1,7 @@
 """Decides where and with which others each request runs, and keeps the limits on the queue and on time.
 
-Only the event loop touches the queues. A request waits only while all of its signature's threads are busy.
+Only the event loop touches the queues. A request waits only while all of its signature's threads are busy,
+or, if it is quick and follows hard on another, for the rest of the loop's turn. No timer ever holds one back.
 """
 
 from __future__ import annotations
@@ -30,6 +31,8 @@ if TYPE_CHECKING:
 
 _MAX_LANES = 256  # of one signature
 _BATCH_TIMEOUT = 1.0  # after which a member is taken to have sent a loop on its way for ever
+_BUSY_SECONDS = 0.0003  # a request that follows a call so soon was probably there before it ended
+_SCALARS = bytes, np.generic
 
 _log = logging.getLogger("tf_cffi.serving")
 
@@ -40,8 +43,8 @@ class Counters:
 
     queued: int = 0  # requests that wait or run
     queued_bytes: int = 0
-    inline_calls: int = 0
-    thread_calls: int = 0  # batches among them
+    inline_calls: int = 0  # a batch is one call
+    thread_calls: int = 0
     batches: int = 0
     batched_requests: int = 0
     failed_batches: int = 0
@@ -49,7 +52,7 @@ class Counters:
     expired: int = 0
 
 
-@dataclasses.dataclass(eq=False)
+@dataclasses.dataclass(eq=False, slots=True)
 class _Request:
     servable: Servable  # which keeps the model open
     signature: Signature
@@ -62,13 +65,19 @@ class _Request:
     runs_alone: bool = False
 
 
+_Waiting = collections.OrderedDict[_Request, None]
+_Outcome = list[Arrays] | Exception
+
+
 @dataclasses.dataclass
 class _Queue:
     """That of one signature of one version."""
 
     conduct: Conduct
     lanes: dict[Hashable, Lane] = dataclasses.field(default_factory=dict)
-    waiting: collections.OrderedDict[_Request, None] = dataclasses.field(default_factory=collections.OrderedDict)
+    waiting: _Waiting = dataclasses.field(default_factory=collections.OrderedDict)  # for a thread
+    this_turn: _Waiting = dataclasses.field(default_factory=collections.OrderedDict)  # for the loop's turn to end
+    last_inline: float = 0.0  # when a call on the loop last ended
     running: int = 0
     is_judging: bool = False
 
@@ -117,16 +126,26 @@ class Scheduler:
         if not seconds > 0:
             raise self._expired()
         lane = queue.lane(name)
-        if queue.conduct.is_bounded and size <= lane.quick_size:
+        is_quick = queue.conduct.is_bounded and size <= lane.quick_size
+        if is_quick and not self._expects_company(queue, lane, rows):
             counters.inline_calls += 1
             start = time.perf_counter()
             results = _call(signature, inputs, None)
-            lane.record_alone(time.perf_counter() - start, rows, size)
+            queue.last_inline = time.perf_counter()
+            lane.record_alone(queue.last_inline - start, rows, size)
             return results
 
         loop = asyncio.get_running_loop()
         deadline = time.monotonic() + seconds
         request = _Request(servable, signature, inputs, lane, rows, size, deadline, loop.create_future())
+        if is_quick:
+            if not queue.this_turn:
+                loop.call_soon(self._run_turn, queue)
+            queue.this_turn[request] = None
+            try:
+                return await request.answer
+            finally:
+                del request
         timer = loop.call_later(seconds, self._expire, request.answer)
         counters.queued += 1
         counters.queued_bytes += size
@@ -163,7 +182,7 @@ class Scheduler:
             if not self._is_wanted(first):
                 self._release(first)
                 continue
-            members = [first, *self._companions(queue, first)]
+            members = [first, *self._companions(queue, queue.waiting, first)]
             queue.running += 1
             self.counters.thread_calls += 1
             timeout = None  # a call with a time-out is slower
@@ -180,26 +199,46 @@ class Scheduler:
             request.answer.set_exception(_shutting_down())
         return not request.answer.done()
 
-    def _companions(self, queue: _Queue, first: _Request) -> list[_Request]:
-        """Takes out of the queue those that are to share its call."""
+    def _may_batch(self, queue: _Queue, lane: Lane, rows: int) -> bool:
+        is_allowed = self._batching is not False and queue.conduct.is_pure
+        return is_allowed and rows > 0 and lane.alone > 0 and (lane.axes is not None or not lane.is_judged)
+
+    def _expects_company(self, queue: _Queue, lane: Lane, rows: int) -> bool:
+        """Whether a quick request lets the others that the loop has already read catch up. On an idle server, no."""
+        if not self._may_batch(queue, lane, rows):
+            return False
+        is_busy = time.perf_counter() - queue.last_inline < _BUSY_SECONDS
+        return bool(queue.this_turn) or (is_busy and lane.takes_the_chance())
+
+    def _run_turn(self, queue: _Queue) -> None:
+        while queue.this_turn:
+            first, _ = queue.this_turn.popitem(last=False)
+            if self._is_wanted(first):
+                members = [first, *self._companions(queue, queue.this_turn, first)]
+                self.counters.inline_calls += 1
+                self._answer(queue.this_turn, members, *_timed_call(members, None))
+        queue.last_inline = time.perf_counter()
+
+    def _companions(self, queue: _Queue, waiting: _Waiting, first: _Request) -> list[_Request]:
+        """Takes out those that are to share its call."""
         lane, rows, size = first.lane, first.rows, first.size
-        if self._batching is False or first.runs_alone or not (queue.waiting and queue.conduct.is_pure):
+        if first.runs_alone or not (waiting and self._may_batch(queue, lane, rows) and lane.has_room(rows + 1, size)):
             return []
-        if not (rows and lane.alone and lane.has_room(rows + 1, size)) or (lane.is_judged and lane.axes is None):
+        if not lane.is_judged:
+            if not queue.is_judging and any(other.lane is lane for other in waiting):
+                self._judge(queue, first)
+            return []
+        if waiting is queue.waiting and not lane.takes_the_chance():  # quick requests took theirs as they came
             return []
         found = []
-        for other in queue.waiting:
+        for other in waiting:
             if other.lane is lane and not other.runs_alone and self._is_wanted(other):
                 rows, size = rows + other.rows, size + other.size
                 if not lane.has_room(rows, size):
                     break
                 found.append(other)
-        if found and not lane.is_judged:
-            self._judge(queue, first)
-        if not found or lane.axes is None or not lane.takes_the_chance():
-            return []
         for other in found:
-            del queue.waiting[other]
+            del waiting[other]
         return found
 
     def _judge(self, queue: _Queue, request: _Request) -> None:
@@ -213,39 +252,41 @@ class Scheduler:
             finally:
                 request.lane.is_judged, queue.is_judging = True, False
 
-        if not queue.is_judging:
-            queue.is_judging = True
-            self._pool.submit(analyse)
+        queue.is_judging = True
+        self._pool.submit(analyse)
 
-    def _finish(
-        self, queue: _Queue, members: list[_Request], call: asyncio.Future[tuple[list[Arrays] | Exception, float]]
-    ) -> None:
-        outcome, seconds = call.result()
-        first, counters = members[0], self.counters
+    def _finish(self, queue: _Queue, members: list[_Request], call: asyncio.Future[tuple[_Outcome, float]]) -> None:
         queue.running -= 1
-        if len(members) > 1:
-            counters.batches += 1
-            counters.batched_requests += len(members)
-            counters.failed_batches += isinstance(outcome, Exception)
-            rows = sum(member.rows for member in members)
-            first.lane.record_batch(seconds + (rows * first.lane.alone if isinstance(outcome, Exception) else 0), rows)
-        elif not isinstance(outcome, Exception):
-            first.lane.record_alone(seconds, first.rows, first.size)
-        for index, member in reversed(list(enumerate(members))):
-            if not isinstance(outcome, Exception):
-                if not member.answer.done():
-                    member.answer.set_result(outcome[index])
-            elif self._is_wanted(member):
-                if len(members) > 1:  # the error may quote another's input, so each finds out alone
-                    member.runs_alone, queue.waiting[member] = True, None
-                    queue.waiting.move_to_end(member, last=False)
-                    continue
-                member.answer.set_exception(outcome)
-            self._release(member)
+        self._answer(queue.waiting, members, *call.result())
+        for member in members:
+            if member not in queue.waiting:
+                self._release(member)
         self._start_calls(queue)
 
+    def _answer(self, waiting: _Waiting, members: list[_Request], outcome: _Outcome, seconds: float) -> None:
+        """The members of a batch that failed go back to the front, as its error may quote another's input."""
+        first, has_failed = members[0], isinstance(outcome, Exception)
+        if len(members) > 1:
+            self.counters.batches += 1
+            self.counters.batched_requests += len(members)
+            self.counters.failed_batches += has_failed
+            rows = sum(member.rows for member in members)
+            first.lane.record_batch(seconds + has_failed * rows * first.lane.alone, rows)
+        elif not has_failed:
+            first.lane.record_alone(seconds, first.rows, first.size)
+        if not isinstance(outcome, Exception):
+            for member, results in zip(members, outcome, strict=True):
+                if not member.answer.done():
+                    member.answer.set_result(results)
+        elif len(members) > 1:
+            for member in filter(self._is_wanted, reversed(members)):
+                member.runs_alone, waiting[member] = True, None
+                waiting.move_to_end(member, last=False)
+        elif self._is_wanted(first):
+            first.answer.set_exception(outcome)
 
-def _timed_call(members: list[_Request], timeout: float | None) -> tuple[list[Arrays] | Exception, float]:
+
+def _timed_call(members: list[_Request], timeout: float | None) -> tuple[_Outcome, float]:
     start, first = time.perf_counter(), members[0]
     try:
         if len(members) == 1:
@@ -268,7 +309,7 @@ def _call(signature: Signature, inputs: Arrays, timeout: float | None) -> Arrays
     except MemoryError:
         raise errors.ResourceExhaustedError("There is not enough memory for this request") from None
     for key, value in results.items():
-        if isinstance(value, bytes | np.generic):
+        if isinstance(value, _SCALARS):
             results[key] = np.array(value, object if isinstance(value, bytes) else None)
     return results
 

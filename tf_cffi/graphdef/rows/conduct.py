@@ -40,6 +40,17 @@ def conduct_of(graph: FlatGraph, feeds: Collection[Edge]) -> Conduct:
     return Conduct(is_pure, is_bounded, not (traits.LOOPS.isdisjoint(op_types) and traits.WAITS.isdisjoint(op_types)))
 
 
+def pin_bin_counts(graph: FlatGraph) -> None:
+    """`bincount` writes a fixed number of bins as `minimum(n, maximum(n, x))`, which only seems to depend on `x`."""
+    for count in graph.of_type("DenseBincount"):
+        node = graph.producer(count, 1, past_roots=True)
+        inner = graph.producer(node, 1, past_roots=True)
+        if (node.op, inner.op) == ("Minimum", "Maximum"):
+            most, least = (graph.value(each.inputs[0], past_roots=True) for each in (node, inner))
+            if most is not None and least is not None and most.shape == least.shape == () and most <= least:
+                graph.set_input(count, 1, node.inputs[0])
+
+
 def _values_decide_sizes(graph: FlatGraph, feeds: Collection[Edge]) -> bool:
     def passes_on(node: Node) -> list[Node]:
         users = [user for user in graph.users(node) if user.op not in op_kinds.SHAPES]

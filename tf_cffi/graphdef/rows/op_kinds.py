@@ -39,7 +39,9 @@ SHAPES = _named("Rank Shape ShapeN Size")
 
 # The inputs whose values decide how large the result is, or how long it takes.
 SIZE_INPUTS = {
-    **dict.fromkeys([*PADS, "BroadcastTo", "OneHot", "Tile", "Reshape", "SparseToDense", "TopKV2"], (1,)),
+    **dict.fromkeys(
+        [*PADS, "BroadcastTo", "DenseBincount", "OneHot", "Tile", "Reshape", "SparseToDense", "TopKV2"], (1,)
+    ),
     **dict.fromkeys(["ResizeArea", "ResizeBicubic", "ResizeBilinear", "ResizeNearestNeighbor"], (1,)),
     "Conv2DBackpropInput": (0,),
     "Fill": (0,),

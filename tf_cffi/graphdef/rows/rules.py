@@ -241,6 +241,11 @@ def _look_up(step: Step) -> Role:
     return step.follow({1: step.axes(1)}, step.axes(1))
 
 
+def _count_in_rows(step: Step) -> Role:
+    labels = ["row", "value"][-len(step.axes(0)) :]
+    return step.follow({0: labels, 2: labels} if isinstance(step.roles[2], Rows) else {0: labels}, ["row", "bin"])
+
+
 def _inserted(axes: Sequence[int], position: int) -> Labels:
     position %= len(axes) + 1
     return [*axes[:position], None, *axes[position:]]
@@ -362,6 +367,7 @@ _RULES: dict[str, Callable[[Step], Role | list[Role]]] = {
     **dict.fromkeys(["ParseExample", "ParseExampleV2"], _parse_examples),
     "ConcatV2": _concat,
     "Conv2DBackpropInput": _transposed_convolution,
+    "DenseBincount": _count_in_rows,
     "Einsum": _einsum,
     "ExpandDims": lambda step: step.follow({0: step.axes(0)}, _inserted(step.axes(0), step.value(1).item())),
     "OneHot": lambda step: step.follow({0: step.axes(0)}, _inserted(step.axes(0), step.node.get("axis"))),
