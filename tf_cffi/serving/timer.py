@@ -21,9 +21,9 @@ class Timer:
     """
 
     def __init__(self, seconds: float) -> None:
-        self._task: Any = asyncio.current_task()
+        task: Any = asyncio.current_task()
         self._deadline, self._has_expired = time.monotonic() + seconds, False
-        loop = self._task.get_loop()
+        self._task, loop = task, task.get_loop()
         if (timers := _running.get(loop)) is None:
             timers = _running[loop] = set()
             loop.call_later(_TICK_SECONDS, Timer._tick, loop, timers)
