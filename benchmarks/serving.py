@@ -147,7 +147,7 @@ def compare(name: str, folder: Path) -> None:
     with started(body, peer, model, "{port}") as theirs, started(body, *our_command(model)) as ours:
         for way in ways:
             check_same(theirs.predict(body, way), ours.predict(body))
-        way = max(ways, key=lambda way: load(theirs, way, body, connections, 1)[0])
+        way = max(ways, key=lambda way: max(load(theirs, way, body, connections, 1)[0] for _ in range(2)))
         contestants = (theirs, way), (ours, PREDICT)
         rounds = [[load(*each, body, connections, ROUND_SECONDS) for each in contestants] for _ in range(ROUNDS)]
         lone = [load(*each, body, 1, 1)[0] for each in contestants]
