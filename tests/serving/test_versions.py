@@ -54,6 +54,14 @@ def write_warm_up(folder, *logs):
             writer.write(log.SerializeToString())
 
 
+@pytest.fixture(scope="module", autouse=True)
+def quick_collections():
+    """Each swap collects garbage, which is slow among all that the other tests have imported."""
+    gc.freeze()
+    yield
+    gc.unfreeze()
+
+
 @pytest.fixture(scope="module")
 def exports(tmp_path_factory):
     folder = tmp_path_factory.mktemp("exports")
@@ -264,6 +272,22 @@ def test_made_up_calls_change_no_state_and_may_fail(tmp_path, serve, calls):
     assert servable.signature("size")(x=[0])["y"] == 0
 
 
+def test_the_first_version_waits_only_for_its_default_and_stateful_signatures(tmp_path, serve, monkeypatch):
+    with tf.Graph().as_default(), tf.Session() as session:
+        x, counter = tf.placeholder(tf.int32, [None]), tf.Variable(5)
+        outputs = {"count": counter.assign_add(1), "other": -x, "serving_default": x * x}
+        session.run(counter.initializer)
+        tf.save(tmp_path / "model", session, {name: ({"x": x}, {"y": y}) for name, y in outputs.items()})
+    before_ready, starter = {}, threading.current_thread()
+    monkeypatch.setattr(
+        Signature,
+        "call",
+        lambda self, *_, **__: before_ready.update({self.name: threading.current_thread() is starter}),
+    )
+    serve(tmp_path / "model")
+    wait_for(lambda: before_ready == {"count": True, "serving_default": True, "other": False})
+
+
 def test_a_retired_version_lasts_while_it_is_held(root, exports, serve):
     versions = serve(root)
     held = versions.get()
@@ -295,7 +319,6 @@ def test_swaps_fail_no_call_and_leave_nothing_behind(root, exports, serve):
             wait_for(lambda: old() is None)  # noqa: B023
         return [len(os.listdir(f"/proc/self/{kind}")) for kind in ("fd", "task")]
 
-    gc.collect()
     (client := threading.Thread(target=call_all_along)).start()
     try:
         before, after = swap_to([2, 3]), swap_to(range(4, 104 if LONG else 10))

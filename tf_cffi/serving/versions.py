@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import gc
+import itertools
 import logging
 import math
 import os
@@ -26,7 +27,7 @@ from ..models.model import DEFAULT_SIGNATURE, Model
 from ..models.signature import Signature
 from ..models.stored_model import read_model
 from .version_files import Stamps, find_versions, require_whole_assets, stamps_of, warm_up_file
-from .warm_up import warm_up
+from .warm_up import make_up_calls, warm_up
 
 _log = logging.getLogger("tf_cffi.serving")
 _ENDED_SHOWN = 10
@@ -85,6 +86,7 @@ class Versions:
         self._poll_seconds = poll_seconds
         self._served: Servable | None = None
         self._served_stamps: Stamps = {}
+        self._cold: list[Signature] = []  # of the first version, which did not wait for them
         self._loading: int | None = None
         self._ended: list[int] = []
         self._seen: dict[int, Stamps] = {}  # by the last poll
@@ -133,6 +135,9 @@ class Versions:
             self._free_unused(0)
 
     def _watch(self) -> None:
+        with _giving_way():
+            make_up_calls(self.get().model, itertools.takewhile(lambda _: not self._is_closed, self._cold))
+        self._cold = []
         while True:
             deadline = time.monotonic() + self._poll_seconds
             while not self._is_closed and (seconds := deadline - time.monotonic()) > 0:
@@ -202,7 +207,7 @@ class Versions:
         try:
             require_whole_assets(SOURCES[model.session].assets, path, earlier)
             servable = Servable(version, model)
-            warm_up(servable, warm_up_file(path), is_urgent=self._served is None)
+            cold = warm_up(servable, warm_up_file(path), is_urgent=self._served is None)
             self._prepare(servable)
             if self._served and stamps_of(path) != stamps:
                 raise errors.UnavailableError("Its files changed while it was being loaded")
@@ -210,6 +215,7 @@ class Versions:
             self._release(model)
             raise
         weakref.finalize(servable, self._release, model).atexit = False
+        self._cold = cold
         return servable
 
     def _swap_in(self, servable: Servable, stamps: Stamps) -> None:

@@ -6,7 +6,7 @@ import contextlib
 import functools
 import itertools
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -24,7 +24,7 @@ from ..core.session.thread_choice import RUNS_TO_CHOOSE
 from ..models.composite import Edges
 from ..models.inspecting.outline import Entry, Outline, Port, Spec
 from ..models.inspecting.sample_inputs import Sampler
-from ..models.model import Model
+from ..models.model import DEFAULT_SIGNATURE, Model
 from ..models.signature import Signature
 
 if TYPE_CHECKING:
@@ -39,24 +39,33 @@ _REPEAT_SECONDS = 1.0  # for each signature
 _HARMLESS = traits.KEEPS_NO_STATE | traits.VARIABLES | traits.TABLES | {"HashTable", "Print", "PrintV2", "Timestamp"}
 
 
-def warm_up(servable: Servable, file: str | None, is_urgent: bool) -> None:
+def warm_up(servable: Servable, file: str | None, is_urgent: bool) -> list[Signature]:
     """Makes the calls in the warm-up file, which have to succeed, and a made-up one for each other signature.
 
-    Unless `is_urgent`, calls are repeated until the choice of thread is made.
+    Calls are repeated until the choice of thread is made. If `is_urgent` they are not, and the result lists the
+    signatures left for later: those besides the default one that can be called among clients' requests.
     """
     model, repeats = servable.model, 0 if is_urgent else RUNS_TO_CHOOSE
     cold = list(servable.signatures.values())
     for signature, inputs in _recorded_calls(servable, file) if file else ():
         _rehearse(model, signature, inputs, repeats * (signature in cold))
         cold = [other for other in cold if other is not signature]
+    default = servable.signatures.get(DEFAULT_SIGNATURE) if is_urgent else None
+    later = [other for other in cold if default and other is not default and not _effects(_ops_of(other, ()))]
+    make_up_calls(model, [signature for signature in cold if signature not in later], repeats)
+    return later
+
+
+def make_up_calls(model: Model, signatures: Iterable[Signature], repeats: int = 0) -> None:
+    """The model is free to reject them."""
     outline = functools.cache(lambda: Outline(protos.MetaGraphDef(graph_def=model.graph.as_graph_def())))
-    for signature in cold:
-        with contextlib.suppress(errors.OpError, TypeError, ValueError, MemoryError):
-            entry = Entry(
-                *[{key: _port(edges) for key, edges in side.items()} for side in (signature.inputs, signature.outputs)]
+    for signature in signatures:
+        with contextlib.suppress(Exception):
+            inputs, outputs = (
+                {key: _port(edges) for key, edges in side.items()} for side in (signature.inputs, signature.outputs)
             )
-            sampler = Sampler(outline, entry)
-            needed = [key for key, port in entry.inputs.items() if not (port.optional or key in signature.defaults)]
+            sampler = Sampler(outline, Entry(inputs, outputs))
+            needed = [key for key, port in inputs.items() if not (port.optional or key in signature.defaults)]
             _rehearse(model, signature, {key: sampler.value(key) for key in needed}, repeats)
 
 
@@ -69,9 +78,7 @@ def _port(edges: Edges) -> Port:
 
 def _rehearse(model: Model, signature: Signature, inputs: dict[str, Any], repeats: int) -> None:
     """Leaves the model's state as it is. A call whose effects cannot be undone, as on a table, is not made."""
-    fed = set(nest.flatten([signature.inputs[key] for key in inputs]))
-    ops = dependencies.needed_ops(nest.flatten([signature.outputs, signature.targets]), fed)
-    effects = set(filter(_has_effect, dependencies.op_types(ops)))
+    effects = _effects(ops := _ops_of(signature, inputs))
     if any(name not in traits.WRITES_STATE or "Table" in name for name in effects):
         return
     with _variables_kept(model, ops) if effects else contextlib.nullcontext(True) as is_safe:
@@ -81,6 +88,15 @@ def _rehearse(model: Model, signature: Signature, inputs: dict[str, Any], repeat
             for _ in range(repeats):
                 if time.monotonic() < deadline:
                     signature.call(inputs)
+
+
+def _ops_of(signature: Signature, keys: Iterable[str]) -> list[Operation]:
+    fed = set(nest.flatten([signature.inputs[key] for key in keys]))
+    return dependencies.needed_ops(nest.flatten([signature.outputs, signature.targets]), fed)
+
+
+def _effects(ops: list[Operation]) -> list[str]:
+    return list(filter(_has_effect, dependencies.op_types(ops)))
 
 
 def _has_effect(op_type: str) -> bool:
