@@ -34,7 +34,9 @@ static bool in_python(void (*work)(void*), void* argument) {
   pthread_cleanup_push(sleep_for_ever, NULL);
   if (!PyGILState_GetThisThreadState()) {
     char name[16];
-    is_of_pool = !pthread_getname_np(pthread_self(), name, sizeof name) && starts_with(name, sizeof name, "tf_Compute");
+    /* Older libraries do not name their threads, so any of those may be the pool's. */
+    is_of_pool = pthread_getname_np(pthread_self(), name, sizeof name) || !starts_with(name, sizeof name, "tf_") ||
+                 starts_with(name, sizeof name, "tf_Compute");
     is_adopted = true;
     tfc_adopt_thread();
   }

@@ -252,7 +252,7 @@ def test_threads_get_their_own_results_and_exceptions(session):
     def halve(x):
         if x % 2:
             raise ValueError(x)
-        return x // 2
+        return np.int32(x // 2)
 
     x = tf.placeholder(tf.int32)
     y = tf.numpy_function(halve, [x], tf.int32)

@@ -129,7 +129,7 @@ def test_static_values_are_the_official_ones(official, case, partial):
 
 def test_a_value_that_was_given_out_cannot_be_fed_behind_its_back(session):
     count = tf.constant(2)
-    doubled = tf.constant(2 * tf.get_static_value(tf.identity(count))) + count
+    doubled = tf.constant(2 * int(tf.get_static_value(tf.identity(count)))) + count
     with pytest.raises(ValueError, match="Cannot feed"):
         session.run(doubled, {count: 5})
 

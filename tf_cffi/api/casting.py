@@ -53,7 +53,10 @@ def _shared_range(source: DType, target: DType) -> tuple[Array, Array] | None:
         if not (dtype.is_integer or dtype.is_floating or dtype.is_quantized):
             raise TypeError(f"saturate_cast needs dtypes of numbers, not {dtype.name}")
     # Python compares its ints with its floats exactly, which NumPy does not.
-    (low, high), (least, most) = ([int(dtype.min), int(dtype.max)] for dtype in (source, target))
+    (low, high), (least, most) = (
+        [int(float(limit) if dtype.is_floating else limit) for limit in (dtype.min, dtype.max)]
+        for dtype in (source, target)
+    )
     if least <= low and high <= most:
         return None
 

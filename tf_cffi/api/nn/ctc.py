@@ -79,7 +79,7 @@ def _dense_loss(
     count, width = dimensions(labels, "ctc_loss")
     fit = ops.all((lengths >= 0) & (lengths <= width), 0) & ops.equal(ops.size(lengths), count)
     lengths = checked(lengths, fit, "label_length must have a length within the width of labels for each row:", lengths)
-    # The kernel refuses a row without entries, but reads one that holds just its blank as an empty sequence.
+    # The kernel refuses a row without entries, so such a row gets a blank, and its loss is replaced below.
     column = ops.expand_dims(lengths, 1)
     places = ops.where(ops.range(0, width + 1, 1) < ops.maximum(column, 1))
     is_label = ops.gather_v2(lengths, places[:, 0], 0) > 0
@@ -88,6 +88,10 @@ def _dense_loss(
     frames = ops.minimum(frames, dimensions(scores, "ctc_loss")[0])
     # The kernel takes the logarithm of a softmax, which underflows in float32 for confident logits.
     loss = ops.ctc_loss(cast(scores, dtypes.float64), places, values, frames, ignore_longer_outputs_than_inputs=True)[0]
+    empty = ops.where(ops.equal(lengths, 0))
+    blanks = ops.log_softmax(cast(ops.gather_v2(scores, empty[:, 0], 1), dtypes.float64))[:, :, -1]
+    is_frame = ops.expand_dims(ops.range(0, ops.shape(scores)[0], 1), 1) < ops.gather_nd(frames, empty)
+    loss = ops.tensor_scatter_update(loss, empty, -ops.sum(ops.select_v2(is_frame, blanks, 0), 0))
     return ops.select_v2((lengths > frames) | ops.is_inf(loss), _IMPOSSIBLE, loss)
 
 
