@@ -20,7 +20,8 @@ def eager():
 def test_saturate_cast_stops_at_the_limits(eager, source, target):
     source, target = tf.as_dtype(source), tf.as_dtype(target)
     low, one, high = tf.saturate_cast(np.array([source.min, 1, source.max], source.numpy), target).numpy().tolist()
-    least, most = max(int(source.min), int(target.min)), min(int(source.max), int(target.max))
+    least = max(int(source.min), int(target.min))
+    most = min(int(float(source.max) if source.is_floating else source.max), target.max)
     assert (low, one) == (least, 1)
     assert most * 0.99 < high <= most if source.is_floating else high == most
 
