@@ -4,6 +4,7 @@ Usage: python serving_peer.py MODEL PORT. The path of a request picks the way, s
 """
 
 import asyncio
+import functools
 import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -14,6 +15,9 @@ import orjson
 import simdjson
 import tensorflow
 import uvicorn
+
+from tf_cffi.serving.connections import Connection
+from tf_cffi.serving.limits import Limits
 
 model = tensorflow.saved_model.load(sys.argv[1])
 signature = model.signatures["serving_default"]
@@ -52,12 +56,13 @@ async def app(scope: Any, receive: Any, send: Any) -> None:
     await send({"type": "http.response.body", "body": answer})
 
 
+protocol: Any = functools.partial(Connection, Limits())  # uvicorn's httptools protocol, as `tf-cffi serve` tunes it
 uvicorn.run(
     app,
     host="127.0.0.1",
     port=int(sys.argv[2]),
     loop="uvloop",
-    http="httptools",
+    http=protocol,
     ws="none",
     lifespan="off",
     log_level="error",

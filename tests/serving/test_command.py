@@ -82,6 +82,16 @@ def predict(port, data=REQUEST):
         return answer(connection)
 
 
+def check_answers_without_a_body(port):
+    for ending in (b"\r\n", b"Connection: close\r\n\r\n"):
+        with send(port, b"HEAD /v1/models/double HTTP/1.1\r\nHost: a\r\n" + ending) as connection:
+            assert connection.recv(12) == b"HTTP/1.1 200"
+    with send(port, REQUEST.replace(BODY, b"").replace(b"Host", b"Expect: 100-continue\r\nHost")) as connection:
+        assert connection.recv(100).startswith(b"HTTP/1.1 100")
+        connection.sendall(BODY)
+        assert answer(connection) == ANSWER
+
+
 def keep_asking(connection):
     """On one connection, until the server says that an answer is its last."""
     with contextlib.closing(connection):
@@ -143,6 +153,7 @@ def listening(process):
 def test_a_signal_lets_the_requests_in_flight_finish(model, stop):
     steps = 150_000
     with serving(model) as server, grpc.insecure_channel(f"{HOST}:{server.grpc_port}") as channel:
+        check_answers_without_a_body(server.port)
         idle, half_sent = send(server.port, b""), send(server.port, REQUEST[:-5])
         slow_rest, slow_grpc = send(server.port, request_for("count", steps)), grpc_count(channel, steps)
         busy = http.client.HTTPConnection(HOST, server.port, timeout=PATIENCE)

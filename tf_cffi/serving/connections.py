@@ -18,6 +18,32 @@ _CROWDED_IDLE_SECONDS = 2.0
 _LAST_REQUEST_SECONDS = 0.25
 
 
+class _WholeAnswers:
+    """A transport that sends a success's head with its body. A second packet would cost a small request an eighth."""
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport, self._head = transport, b""
+        self.is_closing = transport.is_closing
+
+    def write(self, data: bytes) -> None:
+        if self._head or not data.startswith(b"HTTP/1.1 200 "):
+            head, self._head = self._head, b""
+            self._transport.write(head + data)
+        else:
+            self._head = data
+
+    def flush(self) -> None:
+        if self._head:  # the answer to HEAD has no body
+            self.write(b"")
+
+    def close(self) -> None:
+        self.flush()
+        self._transport.close()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._transport, name)
+
+
 class Connection(HttpToolsProtocol):
     def __init__(self, limits: Limits, **uvicorn_arguments: Any) -> None:
         super().__init__(**uvicorn_arguments)
@@ -28,6 +54,7 @@ class Connection(HttpToolsProtocol):
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
+        self.transport = self._answers = _WholeAnswers(transport)  # type: ignore[assignment]
         if len(self.connections) > 2 * self.limits.connections:
             transport.abort()
         elif len(self.connections) > self.limits.connections:
@@ -52,6 +79,7 @@ class Connection(HttpToolsProtocol):
         super().on_body(body)
 
     def on_response_complete(self) -> None:
+        self._answers.flush()
         self.since = time.monotonic()
         super().on_response_complete()
 
