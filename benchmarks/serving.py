@@ -133,7 +133,7 @@ def is_busy(server: Server) -> bool:
 
 def report(name: str, theirs: str, ours: str, gain: float, target: float, remark: str = "") -> None:
     verdict = "met" if gain >= target else "MISSED"
-    print(f"{name:28}{theirs:>10}{ours:>10}{gain:7.1f}x  target {target}x {verdict}  {remark}", flush=True)
+    print(f"{name:28}{theirs:>10}{ours:>10}{gain:7.2f}x  target {target}x {verdict}  {remark}", flush=True)
 
 
 def compare(name: str, folder: Path) -> None:
@@ -141,10 +141,12 @@ def compare(name: str, folder: Path) -> None:
     body, connections = body_of(row), 8 if name == "MobileNetV2" else 32
     readers = ["orjson"] if isinstance(row, dict) else ["orjson", "simdjson"]
     ways = [f"/{reader}/{place}" for reader in readers for place in ("inline", "threads")]
-    with started(body, *our_command(model)):
-        pass  # caches the byte code
-    peer = Path(__file__).with_name("serving_peer.py")
-    with started(body, peer, model, "{port}") as theirs, started(body, *our_command(model)) as ours:
+    commands = [Path(__file__).with_name("serving_peer.py"), model, "{port}"], our_command(model)
+    first_starts = []
+    for command in commands:
+        with started(body, *command) as server:
+            first_starts.append(server.ready_seconds)
+    with started(body, *commands[0]) as theirs, started(body, *commands[1]) as ours:
         for way in ways:
             check_same(theirs.predict(body, way), ours.predict(body))
         way = max(ways, key=lambda way: max(load(theirs, way, body, connections, 1)[0] for _ in range(2)))
@@ -158,9 +160,9 @@ def compare(name: str, folder: Path) -> None:
     report(
         f"{name}, requests/s", f"{their_rate:,.0f}", f"{our_rate:,.0f}", our_rate / their_rate, TARGETS[name], remark
     )
-    print(f"{'  on one connection':28}{lone[0]:10,.0f}{lone[1]:10,.0f}{lone[1] / lone[0]:7.1f}x")
-    slow, quick = theirs.ready_seconds, ours.ready_seconds
-    report("  first answer", f"{slow:.2f} s", f"{quick:.2f} s", slow / quick, READY_TARGET)
+    print(f"{'  on one connection':28}{lone[0]:10,.0f}{lone[1]:10,.0f}{lone[1] / lone[0]:7.2f}x")
+    slow, quick = map(min, first_starts, (theirs.ready_seconds, ours.ready_seconds))
+    report("  first answer", f"{slow:.2f} s", f"{quick:.2f} s", slow / quick, READY_TARGET, "the quicker of two starts")
 
 
 def memory(folder: Path) -> None:
