@@ -37,12 +37,16 @@ def without_library_noise(stderr):
     return UNSILENCEABLE.sub("", stderr) if library_is_older() else stderr
 
 
-def run_python(code, *arguments, env=None, cwd=None, check=True):
-    """Run a snippet in a new interpreter, which can import the test modules. Returns the finished process."""
+def child_environment():
     # Importing the official package sets TF_* variables, which would make a child depend on the order of tests.
-    environment = {
+    return {
         name: value for name, value in os.environ.items() if name.startswith(_INHERITED) or not name.startswith("TF_")
     }
+
+
+def run_python(code, *arguments, env=None, cwd=None, check=True):
+    """Run a snippet in a new interpreter, which can import the test modules. Returns the finished process."""
+    environment = child_environment()
     environment["PYTHONPATH"] = os.pathsep.join(filter(None, [str(TESTS), os.environ.get("PYTHONPATH")]))
     environment.update({name: str(value) for name, value in (env or {}).items()})
     process = subprocess.run(

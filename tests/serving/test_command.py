@@ -15,7 +15,7 @@ import time
 
 import numpy as np
 import pytest
-from helpers.support import PATIENCE, in_thread, run_python
+from helpers.support import PATIENCE, child_environment, in_thread, run_python
 
 import tf_cffi as tf
 from tf_cffi.cli.main import main
@@ -47,6 +47,7 @@ def model(tmp_path_factory):
 @contextlib.contextmanager
 def running(*command, **options):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    options["env"] = child_environment() | options.get("env", {})
     with subprocess.Popen([sys.executable, *map(str, command)], start_new_session=True, **pipes, **options) as process:
         try:
             yield process
